@@ -1,0 +1,22 @@
+"""Drone photos to fruit on a map, counts per block, and tonnes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from agricount.errors import AgricountError
+
+if TYPE_CHECKING:
+    from agricount.survey import detect
+    from agricount.yields.estimate import estimate_yield
+
+__version__ = "0.1.0"
+__all__ = ["AgricountError", "detect", "estimate_yield"]
+
+_HOMES = {"detect": "agricount.survey", "estimate_yield": "agricount.yields.estimate"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, which keeps `agricount --help` quick."""
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""`batch`: detect and yield on each new flight of each farm, unattended."""

@@ -1,0 +1,1 @@
+"""From pixels to boxes: tiles, engines, Cluster-NMF and model files."""

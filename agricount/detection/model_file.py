@@ -1,0 +1,95 @@
+"""A model is one safetensors file: its weights, and a card in the metadata."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from pydantic import Field, model_validator
+
+from agricount.errors import AgricountError
+from agricount.files import whole_file
+from agricount.validation import Checked
+
+MAX_MODEL_MB = 500
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Architecture(Checked):
+    name: Literal["pf-yolo", "sfhg-yolo"]
+    width: float = Field(1.0, gt=0, le=2)
+    head_strides: tuple[Literal[4, 8, 16, 32, 64], ...] = Field(min_length=1)
+    depths: tuple[Annotated[int, Field(ge=0, le=9)], ...] = Field((), max_length=5)  # PF-YOLO's
+    span_px: Literal[64, 128, 256] = 128  # attention pools over this; tiles are multiples of it
+
+    @model_validator(mode="after")
+    def heads_fit_the_backbone(self) -> Self:
+        coarsest = 2 << len(self.depths) if self.name == "pf-yolo" else 32
+        doubling = tuple(self.head_strides[0] << n for n in range(len(self.head_strides)))
+        if self.head_strides != doubling or doubling[0] >= coarsest or doubling[-1] > coarsest:
+            raise ValueError(f"head_strides must double from below {coarsest}, up to that at most")
+        return self
+
+
+class ModelCard(Checked):
+    format_version: Literal[1] = 1
+    architecture: Architecture
+    classes: tuple[str, ...] = Field(min_length=1, max_length=1000)
+    gsd_mm: float | None = Field(gt=1e-3, lt=1e4)  # at the network's input; None if never stated
+    plain_scale: float = Field(1.0, ge=0.01, le=4)  # resizes photos like the training photos
+    fruit_px: float = Field(gt=0, le=4096)  # the median box side at the network's input
+    tile_px: int = Field(1024, ge=128, le=4096)
+    overlap_px: int = Field(ge=0, le=1024)
+    confidence: Share = 0.3
+    suppress_iou: Share = 0.45
+    fuse_iou: Share = 0.6
+    training_data: str = ""
+    trained_on: str = ""  # a fingerprint of the training labels, so that evaluation can avoid them
+    terms: str = ""
+    notes: str = ""
+    accuracy: dict[str, float] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def tiles_fit_the_network(self) -> Self:
+        span = self.architecture.span_px
+        if self.tile_px % span or self.overlap_px % span or self.overlap_px >= self.tile_px:
+            raise ValueError(f"tile_px and a smaller overlap_px must be multiples of {span}")
+        return self
+
+    def scale_for(self, gsd_mm: float | None) -> float:
+        """The factor that brings imagery to the network's scale."""
+        return gsd_mm / self.gsd_mm if gsd_mm and self.gsd_mm else self.plain_scale
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    card: ModelCard
+    sha256: str
+    data: bytes = field(repr=False)  # so that a worker on another machine needs no copy of the file
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load(self.data)
+
+
+def read_model(path: Path) -> Model:
+    if path.stat().st_size > MAX_MODEL_MB << 20:
+        raise AgricountError(f"{path} is larger than the limit of {MAX_MODEL_MB} MB for a model.")
+    data = path.read_bytes()
+    try:
+        with safetensors.safe_open(path, "numpy") as stored:
+            card = (stored.metadata() or {})["agricount"]
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise AgricountError(f"{path} is not a model made by `agricount train`.") from error
+    return Model(
+        path.resolve(), ModelCard.parse(card, path), hashlib.sha256(data).hexdigest(), data
+    )
+
+
+def write_model(path: Path, card: ModelCard, weights: dict[str, np.ndarray]) -> None:
+    packed = {name: np.array(values, order="C") for name, values in weights.items()}
+    with whole_file(path) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(packed, {"agricount": card.model_dump_json()}))

@@ -1,0 +1,167 @@
+"""Each fruit's position in 3D, from where its patch of image is found in neighbouring photos.
+
+A fruit is sought first in the photo across the nearest seam. Both photos then meet at the same
+point, wind or no wind, and so agree on who owns it.
+"""
+
+from collections.abc import Callable, Mapping
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from agricount.boxes import Boxes
+from agricount.geometry.ownership import Neighbourhood
+from agricount.geometry.resampling import view_from_above
+from agricount.geometry.shots import Placed
+
+MIN_BASELINE = 0.05  # of the distance to the fruit: a hovering drone gives no parallax
+MAX_PARTNERS = 8
+TRIES = 3
+BEYOND_DOUBT, SURE, PLAUSIBLE = 0.95, 0.88, 0.7  # correlation
+ODD_DEPTH = 0.09  # of the distance to the fruit, away from the median of its NEIGHBOURS
+NEIGHBOURS = 25
+SHARED_CELL = 3  # box sides: far from any seam, fruit this close share one search
+
+
+def choose_partners(around: Neighbourhood) -> list[int]:
+    """The rivals, by their place in `around.rivals`, in which the photo's fruit will be sought."""
+    own = around.own
+    usable = [
+        n
+        for n, rival in enumerate(around.rivals)
+        if rival.group == own.group and around.baseline(rival) > MIN_BASELINE * own.distance_m
+    ]
+    if not usable:
+        return []
+    xyz = own.camera.at_height(around.candidate_pixels[::3], own.relief.fruit_z)
+    ranks = _rank([around.rivals[n] for n in usable], xyz)
+    votes = sum(
+        np.bincount(rank + 1, minlength=len(usable) + 1)[1:] / 8**n for n, rank in enumerate(ranks)
+    )
+    return [usable[n] for n in np.argsort(-votes, kind="stable")[:MAX_PARTNERS] if votes[n]]
+
+
+def locate(
+    boxes: Boxes,
+    at_seam: np.ndarray,
+    around: Neighbourhood,
+    grey: np.ndarray,
+    partners: Mapping[int, Callable[[], np.ndarray]],
+) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 3) positions, and which were measured; the rest take their neighbours' height.
+
+    `grey` is the reduced photo, and `partners` gives those of the chosen rivals.
+    """
+    own, pixels = around.own, boxes.centres
+    slopes = own.camera.slopes(own.camera.lens.flat(pixels))
+    xyz = own.camera.along(slopes, own.relief.fruit_z)
+    scores = np.zeros(len(boxes))
+    if not partners or not len(boxes):
+        return xyz, scores > 0
+
+    side_px = float(np.median(boxes.sizes))
+    cells = pixels // (SHARED_CELL * side_px) @ [1, 1e6]
+    sought = at_seam.copy()
+    sought[np.unique(cells, return_index=True)[1]] = True
+    rivals, greys = [around.rivals[n] for n in partners], list(partners.values())
+    for rank in _rank(rivals, xyz):
+        unsure = sought & (scores < SURE) & (rank >= 0)
+        for partner in np.unique(rank[unsure]):
+            rows = np.flatnonzero(unsure & (rank == partner))
+            found, score = _search(
+                slopes[rows], side_px, own, grey, rivals[partner], greys[partner]()
+            )
+            better = score > np.maximum(scores[rows] + 0.05, PLAUSIBLE)
+            xyz[rows[better]], scores[rows[better]] = found[better], score[better]
+
+    measured = scores > 0
+    if measured.any():
+        # A patch at a plant's edge can lock on to the ground behind it, and any can match by chance.
+        usual = _nearest_heights(
+            pixels[measured], pixels, xyz[:, 2], scores >= min(SURE, scores.max())
+        )[1]
+        odd = abs(xyz[measured, 2] - np.median(usual, axis=1)) > ODD_DEPTH * own.distance_m
+        measured[measured] = ~odd | (scores[measured] > BEYOND_DOUBT)
+    if measured.any():
+        gaps, heights = _nearest_heights(pixels[~measured], pixels, xyz[:, 2], measured)
+        same_cluster = gaps[:, 0] < SHARED_CELL * side_px
+        borrowed = np.where(same_cluster, heights[:, 0], np.median(heights, axis=1))
+        xyz[~measured] = own.camera.along(slopes[~measured], borrowed)
+    return xyz, measured
+
+
+def _rank(rivals: list[Placed], xyz: np.ndarray) -> np.ndarray:
+    """(TRIES, n): the nearest rivals that frame each point, or -1."""
+    gaps = np.full((len(rivals) + TRIES, len(xyz)), np.inf)
+    for n, rival in enumerate(rivals):
+        gap = np.hypot(*(xyz - rival.camera.position)[:, :2].T)
+        rows = np.flatnonzero(gap < np.sort(gaps[: n + TRIES], axis=0)[TRIES - 1])
+        rows = rows[rival.camera.project(xyz[rows])[1]]
+        gaps[n, rows] = gap[rows]
+    order = np.argsort(gaps, axis=0, kind="stable")[:TRIES]
+    return np.where(np.isfinite(np.take_along_axis(gaps, order, axis=0)), order, -1)
+
+
+def _search(
+    slopes: np.ndarray,
+    side_px: float,
+    own: Placed,
+    grey: np.ndarray,
+    rival: Placed,
+    rival_grey: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both photos are laid on one level plane, with x along the baseline. A fruit's ray is then
+    nearly a row of the rival's view, and a band round that row allows for wind."""
+    camera, eye, relief = own.camera, rival.camera.position, own.relief
+    plane_z, shrink = relief.fruit_z, camera.lens.size[0] / grey.shape[1]
+    step_m = camera.gsd_m(plane_z) * shrink
+    east, north = (eye - camera.position)[:2]
+    axes = np.array([[east, -north], [north, east]]) / np.hypot(east, north)
+    half = int(np.clip(round(0.6 * side_px / shrink), 4, 8))
+    band = 1.5 + max(own.sway_mrad, rival.sway_mrad) / 1000 * own.distance_m / step_m
+
+    def seen_by_rival(z: float) -> np.ndarray:
+        offsets = camera.along(slopes, z)[:, :2] - eye[:2]
+        return (
+            eye[:2] + offsets * (eye[2] - plane_z) / max(eye[2] - z, 0.3 * own.distance_m)
+        ) @ axes
+
+    at = camera.along(slopes, plane_z)[:, :2] @ axes / step_m
+    ends = np.array([seen_by_rival(relief.low_z), seen_by_rival(relief.high_z)]) / step_m
+    low, high = ends.min(axis=0) - band - half, ends.max(axis=0) + band + half + 1
+
+    def view(photo: Placed, image: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        size = np.ceil(stop - start).astype(int) + 2
+        return view_from_above(
+            photo.camera, image, axes @ start * step_m, axes * step_m, size, plane_z
+        )
+
+    own_corner, corner = np.floor(at.min(axis=0)) - half - 1, np.floor(low.min(axis=0))
+    own_view = view(own, grey, own_corner, at.max(axis=0) + half)
+    rival_view = view(rival, rival_grey, corner, high.max(axis=0))
+    patches = (at - own_corner).astype(int) - half
+    areas = np.hstack([low - corner, high - corner + 1]).astype(int)
+    peaks, side = [], 2 * half + 1
+    for (x, y), (x0, y0, x1, y1) in zip(patches.tolist(), areas.tolist(), strict=True):
+        patch, area = own_view[y : y + side, x : x + side], rival_view[y0:y1, x0:x1]
+        _, score, _, (dx, dy) = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED))
+        peaks.append((x0 + dx - x, y0 + dy - y, score if np.ptp(patch) > 4 else 0))
+    shifts, scores = np.hsplit(np.array(peaks), [2])
+
+    on_plane = (at + shifts + corner - own_corner) * step_m @ axes.T
+    rival_slopes = (on_plane - eye[:2]) / (eye[2] - plane_z)
+    apart = on_plane - camera.along(slopes, plane_z)[:, :2]
+    parallax = rival_slopes - slopes
+    z = plane_z + (apart * parallax).sum(axis=1) / (parallax**2).sum(axis=1).clip(1e-9)
+    mine, theirs = camera.along(slopes, z), rival.camera.along(rival_slopes, z)
+    rays_meet = np.hypot(*(mine - theirs)[:, :2].T) < 1.5 * (band + 1) * step_m
+    return (mine + theirs) / 2, scores[:, 0] * (rays_meet & rival.camera.project(theirs)[1])
+
+
+def _nearest_heights(
+    places: np.ndarray, pixels: np.ndarray, z: np.ndarray, known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far from each place the nearest `known` fruit are, and their heights."""
+    gaps, nearest = KDTree(pixels[known]).query(places, range(1, min(NEIGHBOURS, known.sum()) + 1))
+    return gaps, z[known][nearest]

@@ -1,0 +1,125 @@
+"""Decoding image files, and EXIF's turns and flips."""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, ImageOps
+
+from agricount.boxes import Boxes
+from agricount.errors import AgricountError, UnusablePhotoError
+from agricount.files import whole_file
+
+JPEG_SUFFIXES = {".jpg", ".jpeg"}
+IMAGE_SUFFIXES = JPEG_SUFFIXES | {".png", ".tif", ".tiff", ".bmp", ".webp"}
+MAX_MEGAPIXELS = 160
+MAX_FILE_MB = 1000
+TOO_LARGE = f"larger than the limit of {MAX_MEGAPIXELS} megapixels and {MAX_FILE_MB} MB for a photo"
+
+warnings.filterwarnings("ignore", module="PIL")  # odd tags and large photos get our own messages
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Reads the header alone. Whatever fails inside the block is blamed on the file."""
+    try:
+        with Image.open(path) as image:
+            too_many = image.width * image.height > MAX_MEGAPIXELS * 1e6
+            if too_many or path.stat().st_size > MAX_FILE_MB << 20:
+                raise UnusablePhotoError(TOO_LARGE)
+            yield image
+    except Image.DecompressionBombError as error:
+        raise UnusablePhotoError(TOO_LARGE) from error
+    except Image.UnidentifiedImageError as error:
+        raise UnusablePhotoError("not a readable image; copy it from the card again") from error
+    except PermissionError as error:
+        raise UnusablePhotoError("no permission to read it") from error
+    except (OSError, ValueError, SyntaxError, struct.error) as error:
+        reason = f"truncated or damaged ({error}); copy it from the card again"
+        raise UnusablePhotoError(reason) from error
+
+
+def decode(path: Path, shrink: int = 1) -> np.ndarray:
+    """RGB, as stored. `shrink` is 1, 2, 4 or 8, and sizes round up."""
+    with open_image(path) as image:
+        if image.format in ("JPEG", "MPO"):
+            return decode_jpeg(path.read_bytes(), shrink)
+        if image.mode.startswith(("I", "F")):
+            raise UnusablePhotoError("a thermal or multispectral band, not a colour photo")
+        return np.asarray(image.convert("RGB").reduce(shrink))
+
+
+def shrink_for(scale: float) -> int:
+    """The most that decoding may shrink an image which is wanted at `scale`."""
+    return max(shrink for shrink in (1, 2, 4, 8) if shrink == 1 or shrink * scale <= 1.05)
+
+
+def decode_jpeg(data: bytes | np.ndarray, shrink: int = 1, grey: bool = False) -> np.ndarray:
+    """Strict: other decoders fill a damaged part with grey, which would count as bare ground."""
+    height, width, *_ = simplejpeg.decode_jpeg_header(data)
+    least = {"min_height": -(-height // shrink), "min_width": -(-width // shrink)}
+    pixels = simplejpeg.decode_jpeg(data, "gray" if grey else "rgb", min_factor=shrink, **least)
+    return pixels[..., 0] if grey else pixels
+
+
+def encode_jpeg(rgb: np.ndarray, quality: int = 90) -> np.ndarray:
+    data = simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), quality, colorsubsampling="420")
+    return np.frombuffer(data, np.uint8)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Where a photo cannot just be skipped, its problem becomes an error that names it."""
+    try:
+        yield
+    except UnusablePhotoError as error:
+        raise AgricountError(f"{path}: {error}.") from error
+
+
+def read_upright(path: Path) -> np.ndarray:
+    """RGB as viewers and labelling tools show it."""
+    with naming(path):
+        with open_image(path) as image:
+            if orientation_of(image) != 1:
+                return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+        return decode(path)
+
+
+def write_jpeg(path: Path, rgb: np.ndarray) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), 95))
+
+
+def orientation_of(image: Image.Image) -> int:
+    """The turn that is still to be made: Pillow makes a TIFF's as it reads."""
+    value = None if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
+    return int(value) if value in range(1, 9) else 1  # type: ignore[arg-type]
+
+
+def upright_size(stored_size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return stored_size[::-1] if orientation >= 5 else stored_size
+
+
+def to_upright(boxes: Boxes, stored_size: tuple[int, int], orientation: int) -> Boxes:
+    xyxy = boxes.xyxy.copy()
+    if orientation in (2, 3, 7, 8):
+        xyxy[:, [0, 2]] = stored_size[0] - xyxy[:, [2, 0]]
+    if orientation in (3, 4, 6, 7):
+        xyxy[:, [1, 3]] = stored_size[1] - xyxy[:, [3, 1]]
+    return replace(boxes, xyxy=xyxy[:, [1, 0, 3, 2]] if orientation >= 5 else xyxy)
+
+
+def to_stored(boxes: Boxes, stored_size: tuple[int, int], orientation: int) -> Boxes:
+    undoing = {6: 8, 8: 6}.get(orientation, orientation)
+    return to_upright(boxes, upright_size(stored_size, orientation), undoing)
+
+
+def draw_boxes(rgb: np.ndarray, boxes: Boxes, colour: tuple[int, int, int]) -> None:
+    for x0, y0, x1, y1 in boxes.xyxy.round().astype(int).tolist():
+        cv2.rectangle(rgb, (x0, y0), (x1, y1), colour)

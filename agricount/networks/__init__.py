@@ -1,0 +1,1 @@
+"""PF-YOLO and SFHG-YOLO, as torch modules and nothing else."""

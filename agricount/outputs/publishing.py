@@ -1,0 +1,86 @@
+"""Puts a finished survey in place, without losing the one before it."""
+
+import contextlib
+import itertools
+import logging
+import shutil
+import sqlite3
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+
+import filelock
+
+from agricount.errors import AgricountError
+
+log = logging.getLogger(__name__)
+
+COMPANIONS = [".csv", ".clusters.csv", ".yield.csv", ".yield.gpkg", ".yield.tif", ".html", ".calibration.toml", ".plots.html", ".plots.csv"]
+
+
+@contextlib.contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """One run at a time may write `path`. The system frees the lock when a run is killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
+    except filelock.Timeout as error:
+        raise AgricountError(f"Another agricount is working on {path}. Let it finish.") from error
+    with lock:
+        yield
+
+
+def work_folder(output: Path) -> Path:
+    return output.with_name(f".{output.name}.work")
+
+
+def publish(ready: Mapping[str, Path], output: Path, overwrite: bool) -> Path | None:
+    """`ready` maps endings such as `.csv` to finished files. Returns where an older output went.
+
+    The GeoPackage goes first and arrives last, so whatever stands beside one belongs to it.
+    """
+    kept = None
+    if output.exists():
+        require_closed(output)
+        if overwrite:
+            output.unlink()
+        else:
+            kept = _dated_name(output)
+            output.rename(kept)
+            log.info("The earlier %s is kept as %s.", output.name, kept.name)
+    elif not overwrite and (strays := [p for e in ready if (p := output.with_suffix(e)).exists()]):
+        kept = _dated_name(strays[0].with_name(output.name), strays[0])
+    for ending in COMPANIONS:
+        stale = output.with_suffix(ending)
+        if stale.exists() and kept:
+            # A calibration is an input to later flights, so it also stays where it is.
+            move = shutil.copy2 if ending == ".calibration.toml" else shutil.move
+            move(stale, kept.with_suffix(ending))
+        elif overwrite and ending != ".calibration.toml":
+            stale.unlink(missing_ok=True)
+    for ending in sorted(ready, key=lambda ending: ending == ".gpkg"):
+        ready[ending].replace(output if ending == ".gpkg" else output.with_suffix(ending))
+    return kept
+
+
+def require_closed(path: Path) -> None:
+    """QGIS keeps recent edits in a log beside the file, which moving the file would orphan."""
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=1)) as database:
+            database.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise AgricountError(
+                f"{path} is open in another program. Close it and run the same command again; "
+                "the work done so far is kept."
+            ) from error
+
+
+def _dated_name(output: Path, dated_by: Path | None = None) -> Path:
+    stamp = f"{datetime.fromtimestamp((dated_by or output).stat().st_mtime):%Y-%m-%d_%H%M%S}"
+    names = (f"{output.stem}.{stamp}{f'_{n}' * (n > 1)}{output.suffix}" for n in itertools.count(1))
+    return next(
+        path
+        for path in map(output.with_name, names)
+        if not path.exists() and not path.with_suffix(".csv").exists()
+    )

@@ -1,0 +1,1 @@
+"""The steps of `detect`, which survey.py strings together."""

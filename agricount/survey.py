@@ -1,0 +1,113 @@
+"""`detect`: photos or an orthomosaic in, a GeoPackage and its counts out."""
+
+import contextlib
+import shutil
+import sqlite3
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from agricount.crops import load_crop, load_model
+from agricount.detection.engines import DetectorSpec
+from agricount.errors import AgricountError
+from agricount.outputs import publishing
+from agricount.outputs.survey_file import SurveyFile
+from agricount.outputs.tables import count_table, write_csv
+from agricount.stages.given_boxes import GivenBoxes
+from agricount.stages.job import Job, input_files, is_orthomosaic
+from agricount.stages.summary import Survey
+from agricount.workers import Store, Workers, start_workers
+
+PathName = str | PathLike[str]
+
+
+def detect(
+    input: PathName,
+    crop: PathName | None = None,
+    output: PathName = "out.gpkg",
+    *,
+    model: PathName | None = None,
+    boxes: PathName | None = None,
+    blocks: PathName | None = None,
+    block_field: str | None = None,
+    height: float | None = None,
+    geo: PathName | None = None,
+    gcps: PathName | None = None,
+    confidence: float | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    strict: bool = False,
+    overwrite: bool = False,
+) -> Survey:
+    """Does what `agricount detect` does; the arguments are its options. Raises AgricountError."""
+    input, output = Path(input), Path(output)
+    crop, model, blocks, geo, gcps = (
+        Path(p) if p else None for p in (crop, model, blocks, geo, gcps)
+    )
+    if output.suffix.lower() != ".gpkg" or output.is_dir():
+        raise AgricountError(f"The output must be a file that ends in .gpkg, not {output}.")
+    profile, files = load_crop(crop, model)[0], input_files(input)
+    with publishing.exclusive(output), start_workers(workers, scheduler) as pool:
+        source = (
+            GivenBoxes.open(Path(boxes), confidence)
+            if boxes
+            else DetectorSpec(load_model(crop, model), confidence, device, pool.cores_each)
+        )
+        job = Job(input, files, profile, source, blocks, block_field, height, geo, gcps, strict)
+        result = (None if overwrite else _already_done(job, output)) or _run(
+            job, output, pool, overwrite
+        )
+        shutil.rmtree(publishing.work_folder(output), ignore_errors=True)
+    return result
+
+
+def _run(job: Job, output: Path, pool: Workers, overwrite: bool) -> Survey:
+    if is_orthomosaic(job.input):
+        from agricount.stages.orthomosaic import survey_orthomosaic as count
+    else:
+        from agricount.stages.flight import survey_flight as count
+
+    work = publishing.work_folder(output)
+    draft = work / "draft" / "survey.gpkg"
+    shutil.rmtree(draft.parent, ignore_errors=True)
+    draft.parent.mkdir(parents=True)
+    try:
+        with Store.open(work / "done.sqlite") as store:
+            count(job, draft, pool, store)
+        tables = _tables(SurveyFile.open(draft))
+        for ending, table in tables.items():
+            write_csv(table, draft.with_suffix(ending))
+    except (OSError, sqlite3.Error) as error:
+        raise AgricountError(
+            f"Could not finish {output}: {error}. If the disk is full, free some space; the same "
+            "command then resumes."
+        ) from error
+    ready = {ending: draft.with_suffix(ending) for ending in (*tables, ".gpkg")}
+    kept = publishing.publish(ready, output, overwrite)
+    result = Survey.of(SurveyFile.open(output), tables[".csv"], up_to_date=False, kept=kept)
+    result.warn()
+    return result
+
+
+def _already_done(job: Job, output: Path) -> Survey | None:
+    with contextlib.suppress(AgricountError):
+        survey = SurveyFile.open(output)
+        if survey.info.inputs_hash == job.inputs_hash:
+            tables = _tables(survey)
+            result = Survey.of(survey, tables[".csv"], up_to_date=True)
+            if not job.strict or (result.exact and not result.skipped):
+                for ending, table in tables.items():
+                    if not output.with_suffix(ending).exists():
+                        write_csv(table, output.with_suffix(ending))
+                return result
+    return None
+
+
+def _tables(survey: SurveyFile) -> dict[str, pd.DataFrame]:
+    blocks, clusters = survey.blocks(), list(survey.info.crop_profile.clusters)
+    tables = {".csv": count_table(survey, blocks, "detections", survey.info.classes)}
+    if clusters:
+        tables[".clusters.csv"] = count_table(survey, blocks, "clusters", clusters)
+    return tables

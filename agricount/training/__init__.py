@@ -1,0 +1,1 @@
+"""Label formats, augmentation, losses, the training loop and metrics."""

@@ -1,0 +1,144 @@
+"""Runs per-photo work on local threads or on a Dask cluster, and remembers what is done."""
+
+import os
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+import safetensors.numpy
+from threadpoolctl import threadpool_limits
+
+from agricount.errors import AgricountError
+
+MAX_DEFAULT_WORKERS = 8  # each holds a decoded photo and a network's activations
+Result = TypeVar("Result")
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    count: int
+    cores_each: int  # for the network, in each process
+
+    def run(self, tasks: Iterable[Callable[[], Result] | Future[Result]]) -> Iterator[Result]:
+        """Results in the tasks' order. Few are under way at a time, which bounds memory."""
+        pending: deque[Future[Result]] = deque()
+        for task in tasks:
+            pending.append(task if isinstance(task, Future) else self.executor.submit(task))
+            if len(pending) > 3 * self.count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def start_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """Threads suffice locally: decoding, matching and the network all release the GIL."""
+    if count is not None and count < 1:
+        raise AgricountError("--workers must be at least 1.")
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        if scheduler:
+            yield stack.enter_context(_cluster(scheduler))
+            return
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        count = count or min(cores or 1, MAX_DEFAULT_WORKERS)
+        executor = ThreadPoolExecutor(count)
+        stack.callback(executor.shutdown, cancel_futures=True)
+        yield Workers(executor, count, count)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise AgricountError('--scheduler needs Dask: pip install ".[cluster]"') from error
+    try:
+        client = distributed.Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise AgricountError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=60)
+        except TimeoutError as error:
+            raise AgricountError(f"The Dask scheduler at {address} has no workers.") from error
+        threads = client.nthreads().values()
+        try:
+            yield Workers(client.get_executor(pure=False), sum(threads), min(threads))
+        except distributed.KilledWorker as error:
+            raise AgricountError(f"Dask's workers keep dying; rerun to resume. {error}") from error
+
+
+class Store:
+    """Finished work by key. It survives a kill at any moment."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator["Store"]:
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.executescript(
+                "PRAGMA page_size=16384; PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL;"
+                "PRAGMA synchronous=NORMAL;"
+                "CREATE TABLE IF NOT EXISTS work (key TEXT PRIMARY KEY, arrays BLOB)"
+            )
+            yield cls(database)
+
+    def get(self, key: str) -> Arrays | None:
+        row = self.database.execute("SELECT arrays FROM work WHERE key = ?", [key]).fetchone()
+        return safetensors.numpy.load(row[0]) if row else None
+
+    def __getitem__(self, key: str) -> Arrays:
+        found = self.get(key)
+        if found is None:
+            raise KeyError(key)
+        return found
+
+    def put(self, key: str, arrays: Arrays) -> None:
+        packed = safetensors.numpy.save({k: np.array(v, order="C") for k, v in arrays.items()})
+        self.database.execute("INSERT OR REPLACE INTO work VALUES (?, ?)", [key, packed])
+
+    def run(
+        self, workers: Workers, keys: list[str], make_task: Callable[[int], Callable[[], Arrays]]
+    ) -> Iterator[Arrays]:
+        """The result for each key, in order. Only missing ones are worked out.
+
+        A result that holds `problem` is not kept, since a failed read may succeed next time.
+        """
+        fresh = set()
+
+        def tasks() -> Iterator[Callable[[], Arrays] | Future[Arrays]]:
+            for number, key in enumerate(keys):
+                if (found := self.get(key)) is None:
+                    fresh.add(number)
+                    yield make_task(number)
+                else:
+                    done: Future[Arrays] = Future()
+                    done.set_result(found)
+                    yield done
+
+        for number, result in enumerate(workers.run(tasks())):
+            if number in fresh and "problem" not in result:
+                self.put(keys[number], result)
+            yield result
+
+
+def pack_text(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def unpack_text(array: np.ndarray) -> str:
+    return array.tobytes().decode()

@@ -1,0 +1,1 @@
+"""From counts to tonnes: density, calibration, intervals and the report."""

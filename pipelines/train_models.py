@@ -1,0 +1,81 @@
+"""The recipe for the shipped models. Run it again to resume.
+
+    python -m pipelines.train_models blueberry DATA
+
+DATA holds the public data sets named in the cards below, as blueberry/ and pineapple/.
+"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from agricount.detection.model_file import read_model
+from agricount.training.train import ARCHITECTURES, Recipe, train
+from sample_flights.renderer.field import LAYOUTS
+from sample_flights.renderer.training_set import write_training_set
+
+RUNS = Path("runs")
+RENDERED_IMAGES = 200
+
+
+def rendered_set(crop: str) -> Path:
+    folder = RUNS / "rendered" / crop
+    if not (folder / "classes.txt").exists():
+        write_training_set(folder, crop, RENDERED_IMAGES, seed=1)
+    return folder
+
+
+def blueberry(data: Path) -> Recipe:
+    return Recipe(
+        data / "blueberry",
+        ARCHITECTURES["pf-yolo"],
+        extra={rendered_set("blueberry"): 0.16},
+        steps=28000,
+        training_data="26,906 berries in ground-level photos from github.com/itsjameshan/blueberry, "
+        "labelled by its student team, from BlueberryDCM (Deng, Lu and Li) and Zhengkun Li's "
+        "Blueberry Detection Dataset; and rendered images.",
+        terms="CC BY-NC-SA 4.0, as its data: no commercial use.",
+        notes="Trained and scored on photos taken from the ground. Semi-ripe counts as unripe.",
+    )
+
+
+def pineapple(data: Path) -> Recipe:
+    first = Recipe(
+        data / "pineapple",
+        ARCHITECTURES["sfhg-yolo"],
+        gsd_mm=LAYOUTS["pineapple"].training_gsd_mm,
+        extra={rendered_set("pineapple"): 0.25},
+        steps=1500,
+        learning_rate=0.004,
+    )
+    started = RUNS / "pineapple-start.safetensors"
+    return replace(
+        first,
+        start_from=read_model(started) if started.exists() else train(first, started),
+        steps=2200,
+        learning_rate=0.003,
+        seed=1,
+        training_data="869 fruit in 18 drone photos of one farm, from "
+        "github.com/imagine-laboratory/squeeze_every_bit (Fallas-Moya, Xie-Li and "
+        "Calderón-Ramírez); rendered images; and timm's ImageNet MobileNetV3 weights.",
+        terms="Its data states no licence: ask the authors before commercial use.",
+        notes="The class `bud` is learnt from rendered images alone, and has met no real bud.",
+    )
+
+
+RECIPES = {"blueberry": blueberry, "pineapple": pineapple}
+
+
+@click.command(help=__doc__)
+@click.argument("crop", type=click.Choice(list(RECIPES)))
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+def main(crop: str, data: Path) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    recipe = replace(RECIPES[crop](data), gsd_mm=LAYOUTS[crop].training_gsd_mm)
+    click.echo(train(recipe, RUNS / f"{crop}.safetensors").card.accuracy)
+
+
+if __name__ == "__main__":
+    main()

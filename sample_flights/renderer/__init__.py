@@ -1,0 +1,1 @@
+"""Renders fields from a seed: the sample flights, training images and test flights."""
