@@ -61,12 +61,12 @@ def read_polygons(path: Path, crs: pyproj.CRS, preferred_layer: str) -> gpd.GeoD
 
 
 def _sources(path: Path) -> list[str]:
-    if path.suffix.lower() != ".zip":
+    if path.suffix.lower() not in (".zip", ".kmz"):
         return [str(path)]
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
     kinds = ".shp", ".gpkg", ".geojson", ".kml"
-    return [f"/vsizip/{path.absolute().as_posix()}/{n}" for n in names if n.lower().endswith(kinds)]
+    return [f"/vsizip/{{{path.absolute().as_posix()}}}/{n}" for n in names if n.lower().endswith(kinds)]
 
 
 def _read_layer(source: str, layer: str) -> gpd.GeoDataFrame:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from agricount.detection.model_file import Model, read_model
 from agricount.errors import AgricountError
+from agricount.geometry.shots import Canopy
 from agricount.validation import Checked
 
 SHIPPED = Path(__file__).parent
@@ -34,6 +35,7 @@ class Crop(Checked):
     name: str
     model: str | None = None  # a path from the profile's folder
     fruit_height_m: float = Field(0.5, ge=0, le=30)
+    closed_canopy: bool = False
     visible_share: Assumption | None = None
     classes: dict[str, FruitClass] = Field(default_factory=dict)
     clusters: dict[str, int] = Field(default_factory=dict)  # the fewest fruit in each class
@@ -43,6 +45,10 @@ class Crop(Checked):
         if self.visible_share and self.visible_share.high > 1.5:
             raise ValueError("visible_share is a share, such as 0.2, not a percentage")
         return self
+
+    @property
+    def canopy(self) -> Canopy:
+        return Canopy(self.fruit_height_m, self.closed_canopy)
 
 
 def shipped_crops() -> list[str]:

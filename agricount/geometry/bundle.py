@@ -10,8 +10,9 @@ from pycolmap import cost_functions
 
 from agricount.geometry.camera import Camera, Lens
 from agricount.geometry.graph import components, rows_by_label
-from agricount.geometry.matching import MAX_FEATURES, Link
+from agricount.geometry.matching import Link
 
+FEATURE_IDS = 1 << 32
 MRAD = 1000.0  # the focal length given to the solver, so that residuals are in milliradians
 MIN_PARALLAX = 0.02  # radians: below this a point's depth needs a prior
 FREE = 1e4  # a standard deviation that constrains nothing
@@ -27,10 +28,10 @@ class Tracks:
 
     @classmethod
     def chain(cls, links: Mapping[tuple[int, int], Link]) -> "Tracks":
-        ends = np.vstack([np.multiply(pair, MAX_FEATURES) + k.ids for pair, k in links.items()])
+        ends = np.vstack([np.multiply(pair, FEATURE_IDS) + k.ids for pair, k in links.items()])
         features, first, edges = np.unique(ends.ravel(), return_index=True, return_inverse=True)
         flat = np.concatenate([link.flat for link in links.values()]).reshape(-1, 2)[first]
-        photo, point = features // MAX_FEATURES, components(len(features), edges.reshape(-1, 2))
+        photo, point = features // FEATURE_IDS, components(len(features), edges.reshape(-1, 2))
         key = point.astype(np.int64) * (photo.max() + 1) + photo
         _, inverse, sightings = np.unique(key, return_inverse=True, return_counts=True)
         return cls(photo, point, flat.astype(float)).only(sightings[inverse] == 1)

@@ -18,7 +18,9 @@ from agricount.geometry.shots import Placed
 MIN_BASELINE = 0.05  # of the distance to the fruit: a hovering drone gives no parallax
 MAX_PARTNERS = 8
 TRIES = 3
-BEYOND_DOUBT, SURE, PLAUSIBLE = 0.95, 0.88, 0.7  # correlation
+BEYOND_DOUBT, TRUSTED, PLAUSIBLE = 0.94, 0.87, 0.6  # correlation
+SECOND_OPINION = 0.5  # what a match gains from another that agrees, as a share of its merit
+SAME_CLUSTER = 2  # box sides
 ODD_DEPTH = 0.09  # of the distance to the fruit, away from the median of its NEIGHBOURS
 NEIGHBOURS = 25
 SHARED_CELL = 3  # box sides: far from any seam, fruit this close share one search
@@ -56,39 +58,57 @@ def locate(
     own, pixels = around.own, boxes.centres
     slopes = own.camera.slopes(own.camera.lens.flat(pixels))
     xyz = own.camera.along(slopes, own.relief.fruit_z)
-    scores = np.zeros(len(boxes))
     if not partners or not len(boxes):
-        return xyz, scores > 0
+        return xyz, np.zeros(len(boxes), bool)
 
     side_px = float(np.median(boxes.sizes))
     cells = pixels // (SHARED_CELL * side_px) @ [1, 1e6]
     sought = at_seam.copy()
     sought[np.unique(cells, return_index=True)[1]] = True
     rivals, greys = [around.rivals[n] for n in partners], list(partners.values())
-    for rank in _rank(rivals, xyz):
-        unsure = sought & (scores < SURE) & (rank >= 0)
+    found, scores = np.zeros((TRIES, len(boxes), 3)), np.zeros((TRIES, len(boxes)))
+    best, trust = np.zeros(len(boxes), int), np.zeros(len(boxes))
+    for attempt, rank in enumerate(_rank(rivals, xyz)):
+        unsure = sought & (trust < np.where(at_seam, BEYOND_DOUBT, TRUSTED)) & (rank >= 0)
         for partner in np.unique(rank[unsure]):
             rows = np.flatnonzero(unsure & (rank == partner))
-            found, score = _search(
+            found[attempt, rows], scores[attempt, rows] = _search(
                 slopes[rows], side_px, own, grey, rivals[partner], greys[partner]()
             )
-            better = score > np.maximum(scores[rows] + 0.05, PLAUSIBLE)
-            xyz[rows[better]], scores[rows[better]] = found[better], score[better]
+        best, trust = _vote(found[..., 2], scores, own)
 
-    measured = scores > 0
+    measured = trust >= TRUSTED
+    xyz[measured] = found[best[measured], measured]
     if measured.any():
-        # A patch at a plant's edge can lock on to the ground behind it, and any can match by chance.
-        usual = _nearest_heights(
-            pixels[measured], pixels, xyz[:, 2], scores >= min(SURE, scores.max())
-        )[1]
-        odd = abs(xyz[measured, 2] - np.median(usual, axis=1)) > ODD_DEPTH * own.distance_m
-        measured[measured] = ~odd | (scores[measured] > BEYOND_DOUBT)
+        # A patch at a plant's edge can lock on to the ground behind it.
+        usual = np.median(
+            _nearest_heights(pixels[measured], pixels, xyz[:, 2], measured)[1], axis=1
+        )
+        odd = abs(xyz[measured, 2] - usual) > ODD_DEPTH * own.distance_m
+        measured[measured] = ~odd | (scores.max(axis=0)[measured] > BEYOND_DOUBT)
     if measured.any():
-        gaps, heights = _nearest_heights(pixels[~measured], pixels, xyz[:, 2], measured)
-        same_cluster = gaps[:, 0] < SHARED_CELL * side_px
-        borrowed = np.where(same_cluster, heights[:, 0], np.median(heights, axis=1))
-        xyz[~measured] = own.camera.along(slopes[~measured], borrowed)
+        gaps, heights = _nearest_heights(pixels, pixels, xyz[:, 2], measured)
+        # Fruit that the next photos frame but do not show is taken to be the lowest, under the rest.
+        hidden = scores.any(axis=0)
+        borrowed = np.where(
+            hidden, *np.percentile(heights, [50 * (1 - measured[hidden].mean()), 50], axis=1)
+        )
+        borrowed = np.where(gaps[:, 0] < SAME_CLUSTER * side_px, heights[:, 0], borrowed)
+        xyz[~measured] = own.camera.along(slopes[~measured], borrowed[~measured])
     return xyz, measured
+
+
+def _vote(z: np.ndarray, scores: np.ndarray, own: Placed) -> tuple[np.ndarray, np.ndarray]:
+    """From (TRIES, n) matches, each fruit's best and its score, raised where others agree.
+
+    Of the matches that agree, the first is taken: it is the one across the nearest seam.
+    """
+    agree = abs(z[:, None] - z) < own.distance_m * (0.01 + own.sway_mrad / 500)
+    agree &= scores > PLAUSIBLE
+    merit = (scores - PLAUSIBLE).clip(0)
+    support = (scores + SECOND_OPINION * ((agree * merit).sum(axis=1) - merit)) * (merit > 0)
+    winner, fruit = support.argmax(axis=0), np.arange(z.shape[1])
+    return agree[winner, :, fruit].argmax(axis=1), support[winner, fruit]
 
 
 def _rank(rivals: list[Placed], xyz: np.ndarray) -> np.ndarray:

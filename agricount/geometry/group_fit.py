@@ -8,13 +8,13 @@ from scipy.spatial.transform import Rotation
 
 from agricount.errors import AgricountError
 from agricount.geometry import bundle
-from agricount.geometry.bundle import FREE, PosePrior, Tracks
+from agricount.geometry.bundle import FREE, MRAD, PosePrior, Tracks
 from agricount.geometry.camera import Camera, as_complex, spin_of, tilt_of, with_spin
 from agricount.geometry.graph import rows_by_label
 from agricount.geometry.layout import Pair, lay_out
 from agricount.geometry.matching import Link
 from agricount.geometry.placement import Placement, place_by_marks, place_by_tags, without_jumps
-from agricount.geometry.shots import ControlPoint, Placed, Relief, Shot
+from agricount.geometry.shots import Canopy, ControlPoint, Placed, Relief, Shot
 
 FIRST_NOISE_MRAD = 6.0
 LEAST_NOISE_MRAD = 0.4
@@ -22,6 +22,7 @@ OUTLIER_MRAD = 12.0  # or more in wind
 SWAY_PER_MISS = 2.6  # from the 90th percentile of residuals to 3 sigma between two photos
 FEWEST_FOR_GIMBAL, STEADIEST_GIMBAL = 8, np.radians(0.25)
 DOME_TILT = np.radians(0.6)  # the assumed error of each photo's tilt
+ASSUMED_SWAY_M = 0.04  # where no tie lies on a plant
 MIN_SURVIVING_TIES = 8
 MARK_SIGMA_M = 0.01
 MAX_MARK_MISS = 0.05  # of the distance to the ground
@@ -35,7 +36,7 @@ class Group:
     links: Mapping[Pair, Link]
     fixed: Mapping[int, Placed]
     marks: Sequence[ControlPoint]
-    fruit_height_m: float
+    canopy: Canopy
 
 
 def first_guess(group: Group) -> tuple[list[Camera], np.ndarray, list[Pair]]:
@@ -104,12 +105,13 @@ def fit_group(group: Group) -> tuple[list[Placed], list[Pair]]:
     placed, sways = [], []
     for camera, rows in zip(cameras, rows_by_label(tracks.photo), strict=True):
         ties = points[tracks.point[rows]]
-        relief = Relief.measured(ties, camera, group.fruit_height_m)
-        on_plants = ties[:, 2] >= min((relief.ground_z + relief.fruit_z) / 2, ties[:, 2].max())
-        sways.append(SWAY_PER_MISS * float(np.percentile(misses[rows][on_plants], 90)))
+        relief = Relief.measured(ties, camera, group.canopy)
+        on_plants = misses[rows][ties[:, 2] > (relief.ground_z + relief.fruit_z) / 2]
+        enough = len(on_plants) >= MIN_SURVIVING_TIES
+        sways.append(SWAY_PER_MISS * float(np.percentile(on_plants, 90)) if enough else 0)
         residual_mrad = float(np.median(misses[rows]))
         placed.append(Placed(camera, relief, scale_sigma, len(rows), residual_mrad))
-    usual = float(np.median(sways))
+    usual = float(np.median([sway for sway in sways if sway] or ASSUMED_SWAY_M / distance_m * MRAD))
     return [replace(p, sway_mrad=max(s, usual)) for p, s in zip(placed, sways, strict=True)], []
 
 
@@ -188,7 +190,7 @@ def _place(
         return cameras, points, max(placed.scale_sigma for placed in group.fixed.values())
     ground_z = np.array(
         [
-            Relief.measured(points[tracks.point[rows]], camera, group.fruit_height_m).ground_z
+            Relief.measured(points[tracks.point[rows]], camera, group.canopy).ground_z
             for camera, rows in zip(cameras, rows_by_label(tracks.photo), strict=True)
         ]
     )

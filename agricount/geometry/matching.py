@@ -8,7 +8,7 @@ import numpy as np
 from agricount.geometry.camera import as_complex, as_pairs, ray_slopes, with_spin
 from agricount.geometry.shots import Shot
 
-FEATURE_SIDE_PX = 600
+FEATURE_SIDE_PX = 420
 MAX_FEATURES = 1200
 GRID = 6  # features are spread over this many cells each way
 MIN_TIES, MAX_TIES = 12, 70
@@ -59,13 +59,20 @@ def find_features(grey: np.ndarray, shrink: int) -> Features:
 
 
 def link_photos(features: tuple[Features, Features], shots: tuple[Shot, Shot]) -> Link | None:
-    """Fits a similarity, which flat ground cannot make degenerate, and then admits the matches
-    that parallax has moved along the baseline. It makes no use of the heading tags."""
+    """It makes no use of the heading tags."""
     ids = _mutual_matches(features[0].descriptors, features[1].descriptors)
+    # Every pair prefers the same features, so that their ties chain into long tracks.
+    ids = ids[np.argsort(ids.sum(axis=1), kind="stable")]
+    flat = [shots[n].camera.lens.flat(features[n].pixels[ids[:, n]]) for n in (0, 1)]
+    return verified_link(ids, np.stack(flat, axis=1), shots)
+
+
+def verified_link(ids: np.ndarray, flat: np.ndarray, shots: tuple[Shot, Shot]) -> Link | None:
+    """Fits a similarity, which flat ground cannot make degenerate, and then admits the matches
+    that parallax has moved along the baseline. The preferred matches come first."""
     if len(ids) < MIN_TIES:
         return None
-    flat = [shots[n].camera.lens.flat(features[n].pixels[ids[:, n]]) for n in (0, 1)]
-    first, second = (ray_slopes(flat[n], with_spin(shots[n].camera.rotation, 0)) for n in (0, 1))
+    first, second = (ray_slopes(flat[:, n], with_spin(shots[n].camera.rotation, 0)) for n in (0, 1))
     tolerance = 0.02 + 0.15 * max(shot.tilt_sigma for shot in shots)
     matrix, agreeing = cv2.estimateAffinePartial2D(
         first, second, ransacReprojThreshold=tolerance, maxIters=1000
@@ -80,10 +87,8 @@ def link_photos(features: tuple[Features, Features], shots: tuple[Shot, Shot]) -
     spread = np.median(np.hypot(*(core - np.median(core, axis=0)).T))
     if len(kept) < MIN_TIES or len(core) < 7 or spread < MIN_SPREAD or not 0.3 < abs(gain) < 3.3:
         return None
-    # Every pair prefers the same features, so that their ties chain into long tracks.
-    best = kept[np.argsort(ids[kept].sum(axis=1), kind="stable")[:MAX_TIES]]
-    points = np.stack(flat, axis=1)[best].astype("f4")
-    return Link(ids[best].astype(np.int16), points, np.array([gain, shift]), len(kept))
+    best = kept[:MAX_TIES]
+    return Link(ids[best].astype("i4"), flat[best].astype("f4"), np.array([gain, shift]), len(kept))
 
 
 def _mutual_matches(first: np.ndarray, second: np.ndarray) -> np.ndarray:

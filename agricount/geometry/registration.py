@@ -12,7 +12,7 @@ from agricount.geometry.group_fit import Group, first_guess, fit_group
 from agricount.geometry.layout import Pair
 from agricount.geometry.matching import Link
 from agricount.geometry.placement import unmatched_scale_sigma
-from agricount.geometry.shots import ControlPoint, Placed, Relief, Shot
+from agricount.geometry.shots import Canopy, ControlPoint, Placed, Relief, Shot
 
 CHUNK_PHOTOS = 1000
 GPS_SLACK_M = 10.0
@@ -35,7 +35,7 @@ class Registration:
     """`shots` are in the order taken."""
 
     shots: Sequence[Shot]
-    fruit_height_m: float
+    canopy: Canopy
     marks: Sequence[ControlPoint] = ()
     chunk_photos: int = CHUNK_PHOTOS
 
@@ -153,7 +153,7 @@ class Registration:
                 {(local[a], local[b]): links[a, b] for a, b in pairs},
                 {n: placed[number] for number, n in local.items() if number in placed},
                 marks,
-                self.fruit_height_m,
+                self.canopy,
             )
             yield list(local), group
 
@@ -174,8 +174,8 @@ class Registration:
                 return None
         if not height_m or camera.lens.focal_sigma > 0.1:
             return None
-        relief = Relief.assumed(camera.position[2] - height_m, self.fruit_height_m)
-        distance_m = max(height_m - self.fruit_height_m, 0.1)
+        relief = Relief.assumed(camera.position[2] - height_m, self.canopy)
+        distance_m = max(height_m - self.canopy.fruit_height_m, 0.1)
         return Placed(camera, relief, unmatched_scale_sigma(shot, distance_m))
 
 

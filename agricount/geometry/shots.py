@@ -9,6 +9,7 @@ import numpy as np
 from agricount.geometry.camera import Camera, Lens
 
 SURVEY_GRADE_M = 0.15
+TALLEST = 2.2  # the highest fruit, over the typical height
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,14 @@ class ControlPoint:
 
 
 @dataclass(frozen=True)
+class Canopy:
+    """What a crop's profile says of its plants. A `closed` canopy hides the ground."""
+
+    fruit_height_m: float
+    closed: bool = False
+
+
+@dataclass(frozen=True)
 class Relief:
     """Heights under a photo. All fruit is taken to lie from `low_z` to `high_z`."""
 
@@ -48,24 +57,32 @@ class Relief:
     high_z: float
 
     @classmethod
-    def assumed(cls, ground_z: float, fruit_height_m: float) -> "Relief":
-        return cls(ground_z, ground_z + fruit_height_m, ground_z, ground_z + 2 * fruit_height_m)
+    def assumed(cls, ground_z: float, canopy: Canopy) -> "Relief":
+        height_m = canopy.fruit_height_m
+        return cls(ground_z, ground_z + height_m, ground_z, ground_z + TALLEST * height_m)
 
     @classmethod
-    def measured(cls, ties: np.ndarray, camera: Camera, fruit_height_m: float) -> "Relief":
+    def measured(cls, ties: np.ndarray, camera: Camera, canopy: Canopy) -> "Relief":
         """From the (n, 3) tie points that a camera sees."""
-        distance = camera.position[2] - np.median(ties[:, 2])
-        low, high = np.percentile(ties[:, 2], [2, 98])
+        height_m, distance = canopy.fruit_height_m, camera.position[2] - np.median(ties[:, 2])
         offsets = (ties[:, :2] - camera.position[:2]) / distance
-        levelled = ties[:, 2] - offsets @ _floor_slope(offsets, ties[:, 2] / distance) * distance
-        bottom, top = np.percentile(levelled, [4, 97])
-        fruit = float(np.median(levelled[levelled >= (bottom + top) / 2]))
-        closed_canopy = fruit - bottom < 0.5 * fruit_height_m
-        ground = fruit - fruit_height_m if closed_canopy else bottom
-        margin = 0.03 * distance
-        ceiling = camera.position[2] - 0.4 * distance
-        high = min(max(high + margin, bottom + 1.6 * fruit_height_m), max(ceiling, fruit))
-        return cls(float(ground), fruit, float(low - margin), float(high))
+        rise = offsets @ _floor_slope(offsets, ties[:, 2] / distance) * distance
+        levelled, margin = ties[:, 2] - rise, 0.03 * distance
+        floor = np.percentile(levelled, 4)
+        raised = levelled[levelled > floor + 0.5 * height_m]
+        if len(raised) >= max(5, 0.05 * len(ties)):
+            ground, fruit, top = (
+                floor,
+                np.median(raised),
+                np.percentile(raised, 95) + 0.2 * height_m,
+            )
+        elif canopy.closed:
+            fruit = np.median(levelled)
+            ground, top = fruit - height_m, fruit + height_m
+        else:  # leaves often fail to match where the ground between the rows does
+            ground, fruit, top = floor, floor + height_m, floor + TALLEST * height_m
+        high = min(top + rise.max() + margin, max(camera.position[2] - 0.4 * distance, fruit))
+        return cls(*map(float, (ground, fruit, floor + rise.min() - margin, high)))
 
 
 def _floor_slope(xy: np.ndarray, z: np.ndarray) -> np.ndarray:

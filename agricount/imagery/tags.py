@@ -37,7 +37,9 @@ ANGLE_TAGS = (  # yaw, pitch and roll; where zero pitch looks; the error of the 
 HEIGHT_TAGS = (
     "dji:RelativeAltitude autel:RelativeAltitude pix4d:AboveGroundAltitude sensefly:Height"
 )
-ONE_BAND = re.compile(r"InfraredCamera|BandName(?![^/]{0,200}>Red</.{0,200}>Blue<)", re.DOTALL)
+ONE_BAND = re.compile(
+    r"InfraredCamera|(?<!/)\b\w{1,30}:BandName(?!.{0,300}Red.{0,200}Blue)", re.DOTALL
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,17 @@ from agricount.errors import AgricountError
 
 log = logging.getLogger(__name__)
 
-COMPANIONS = [".csv", ".clusters.csv", ".yield.csv", ".yield.gpkg", ".yield.tif", ".html", ".calibration.toml", ".plots.html", ".plots.csv"]
+COMPANIONS = [
+    ".csv",
+    ".clusters.csv",
+    ".yield.csv",
+    ".yield.gpkg",
+    ".yield.tif",
+    ".html",
+    ".calibration.toml",
+    ".plots.html",
+    ".plots.csv",
+]
 
 
 @contextlib.contextmanager

@@ -81,7 +81,7 @@ def count_photos(
         return PhotoTask(
             photo.path,
             around,
-            source.read(files.get(photo.name), photo) if isinstance(source, GivenBoxes) else source,
+            source.read(files[photo.name], photo) if isinstance(source, GivenBoxes) else source,
             store[photo.key]["preview"],
             {n: store[photos[around.numbers[n]].key]["preview"] for n in choose_partners(around)},
             number in illustrated,

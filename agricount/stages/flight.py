@@ -1,6 +1,6 @@
 """Surveys a folder of photos."""
 
-import logging
+from itertools import compress
 from pathlib import Path
 
 import geopandas as gpd
@@ -16,13 +16,12 @@ from agricount.geometry.ownership import Flight
 from agricount.imagery.pixels import decode_jpeg, shrink_for
 from agricount.outputs.survey_writer import SurveyWriter
 from agricount.stages.count_photos import count_photos
+from agricount.stages.given_boxes import NO_FILE, GivenBoxes
 from agricount.stages.intake import Intake, shots_of, site_crs, take_in
 from agricount.stages.job import Job, overview_canvas
 from agricount.stages.register import PREVIEW_SIDE_PX, preview_photos, register_photos
 from agricount.stages.screening import screen
 from agricount.workers import Store, Workers
-
-log = logging.getLogger(__name__)
 
 UNVERIFIED = "overlaps photos that it could not be matched to, so fruit may be repeated or missed"
 FEWEST_DEPTHS = 10  # below this, a photo's fruit height comes from its tie points
@@ -39,13 +38,20 @@ def survey_flight(job: Job, path: Path, workers: Workers, store: Store) -> None:
     placed = register_photos(
         intake,
         crs,
-        job.crop.fruit_height_m,
+        job.crop.canopy,
         job.height_m,
         job.gcps,
         job.geometry_key,
         workers,
         store,
     )
+    if isinstance(job.source, GivenBoxes):
+        files = job.source.files_for(intake.photos)
+        placed = list(
+            compress(
+                placed, intake.skip(None if p.name in files else NO_FILE for p in intake.photos)
+            )
+        )
     flight = Flight(screen(intake, placed, job.card))
     _enforce_strict(job, intake.skipped)
 

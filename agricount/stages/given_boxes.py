@@ -1,6 +1,5 @@
 """Another detector's boxes, from `detect --boxes`."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -14,7 +13,7 @@ from agricount.files import find_files
 from agricount.imagery import pixels
 from agricount.stages.intake import Photo, match_names
 
-log = logging.getLogger(__name__)
+NO_FILE = "--boxes has no file for it; if it shows no fruit, add an empty one"
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class GivenBoxes:
         return cls(folder, classes, find_files(folder, {".txt"}), confidence or 0)
 
     def files_for(self, photos: Sequence[Photo]) -> dict[str, Path]:
-        """By photo name. Detectors write no file for a photo in which they found nothing."""
+        """By photo name. Where two files could be one photo's, the closer name wins."""
         stems = [replace(p, name=str(PurePosixPath(p.name).with_suffix(""))) for p in photos]
         files = {f.relative_to(self.folder).with_suffix("").as_posix(): f for f in self.files}
         claims = match_names(files, stems, self.folder)
@@ -40,18 +39,10 @@ class GivenBoxes:
         def likeness(name: str) -> tuple[bool, int]:
             return name == stems[claims[name]].name, -len(name)
 
-        found = {photos[claims[name]].name: files[name] for name in sorted(claims, key=likeness)}
-        if missing := [photo.name for photo in photos if photo.name not in found]:
-            log.warning(
-                "%s has no file for %d photos, such as %s. They are taken to show no fruit.",
-                *(self.folder, len(missing), missing[0]),
-            )
-        return found
+        return {photos[claims[name]].name: files[name] for name in sorted(claims, key=likeness)}
 
-    def read(self, path: Path | None, photo: Photo) -> Boxes:
+    def read(self, path: Path, photo: Photo) -> Boxes:
         """In pixels of the photo as stored."""
-        if path is None:
-            return Boxes()
         size, orientation = photo.tags.lens.size, photo.tags.orientation
         shares = yolo_text.read_boxes(path, (1, 1), len(self.classes))
         shares = shares[shares.confidence >= self.confidence]

@@ -103,4 +103,4 @@ def _inspect_flight(
 
 def _by_tags(shot: Shot, crop: Crop) -> Placed:
     ground_z = shot.camera.position[2] - (shot.height_m or 0)
-    return Placed(shot.camera, Relief.assumed(ground_z, crop.fruit_height_m), scale_sigma=0)
+    return Placed(shot.camera, Relief.assumed(ground_z, crop.canopy), scale_sigma=0)

@@ -61,7 +61,7 @@ class Job:
     def geometry_key(self) -> str:
         """With the photos' own keys, this settles every pose."""
         side_files = [path and file_hash(path) for path in (self.geo, self.gcps)]
-        return fingerprint(__version__, self.crop.fruit_height_m, self.height_m, side_files)
+        return fingerprint(__version__, self.crop.canopy, self.height_m, side_files)
 
     @property
     def count_key(self) -> str:

@@ -11,10 +11,11 @@ import pyproj
 
 from agricount.errors import AgricountError, UnusablePhotoError
 from agricount.files import fingerprint
+from agricount.geometry.correlation import COARSE_SIDE_PX, link_by_correlation, worth_correlating
 from agricount.geometry.layout import Pair
 from agricount.geometry.matching import Features, Link, find_features, link_photos
 from agricount.geometry.registration import ChunkFit, Registration
-from agricount.geometry.shots import Placed, Shot
+from agricount.geometry.shots import Canopy, Placed, Shot
 from agricount.imagery import pixels
 from agricount.progress import progress
 from agricount.stages.intake import Intake, Photo, control_points, shots_of
@@ -48,7 +49,7 @@ def preview_photos(intake: Intake, workers: Workers, store: Store) -> None:
 def register_photos(
     intake: Intake,
     crs: pyproj.CRS,
-    fruit_height_m: float,
+    canopy: Canopy,
     height_m: float | None,
     gcps: Path | None,
     run_key: str,
@@ -59,14 +60,14 @@ def register_photos(
     photos = intake.photos
     shots = shots_of(photos, crs, height_m)
     marks = control_points(gcps, photos, crs) if gcps else []
-    registration = Registration(shots, fruit_height_m, marks)
+    registration = Registration(shots, canopy, marks)
     run_key = fingerprint(run_key, [photo.key for photo in photos])
 
     def match(pairs: list[Pair]) -> Iterable[Link | None]:
         def task(n: int) -> Callable[[], Arrays]:
             first, second = pairs[n]
-            features = _features(store, photos[first]), _features(store, photos[second])
-            return partial(_link, features, (shots[first], shots[second]))
+            looks = _looks(store, photos[first]), _looks(store, photos[second])
+            return partial(_link, looks, (shots[first], shots[second]))
 
         results = store.run(workers, [f"{run_key} link {pair}" for pair in pairs], task)
         for found in progress(results, "Matching", len(pairs)):
@@ -94,9 +95,9 @@ def register_photos(
     return [pose for pose in placed if pose]
 
 
-def _features(store: Store, photo: Photo) -> Features:
+def _looks(store: Store, photo: Photo) -> tuple[Features, np.ndarray]:
     stored = store[photo.key]
-    return Features(stored["pixels"], stored["descriptors"])
+    return Features(stored["pixels"], stored["descriptors"]), stored["coarse"]
 
 
 def _preview(path: Path, size: tuple[int, int]) -> Arrays:
@@ -110,10 +111,11 @@ def _preview(path: Path, size: tuple[int, int]) -> Arrays:
         return {"problem": pack_text("blank: it shows nothing")}
     if np.ptp(rgb[::16, ::16], axis=2).max() <= 3:
         return {"problem": pack_text("grey: a thermal or multispectral band, not a colour photo")}
-    features = find_features(grey, shrink)
+    features, coarser = find_features(grey, shrink), 1 / round(max(grey.shape) / COARSE_SIDE_PX)
     return {
         "preview": pixels.encode_jpeg(rgb, 88),
         "sharpness": np.array(_sharpness(grey)),
+        "coarse": cv2.resize(grey, None, fx=coarser, fy=coarser, interpolation=cv2.INTER_AREA),
         "pixels": features.pixels,
         "descriptors": features.descriptors,
     }
@@ -131,8 +133,11 @@ def _sharpness(grey: np.ndarray) -> float:
     return max(min(energy(x, y) / energy(3 * x, 3 * y) for x, y in directions) - 1 / 9, 0)
 
 
-def _link(features: tuple[Features, Features], shots: tuple[Shot, Shot]) -> Arrays:
-    link = link_photos(features, shots)
+def _link(looks: tuple[tuple[Features, np.ndarray], ...], shots: tuple[Shot, Shot]) -> Arrays:
+    (first, first_grey), (second, second_grey) = looks
+    link = link_photos((first, second), shots)
+    if link is None and worth_correlating(shots):
+        link = link_by_correlation((first_grey, second_grey), shots)
     if link is None:
         return {}
     motion = link.motion.view(float).reshape(2, 2)

@@ -3,10 +3,10 @@
 import json
 import math
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
-import geopandas as gpdfrom itertools import pairwise
-
+import geopandas as gpd
 import numpy as np
 import shapely
 from matplotlib.ticker import MaxNLocator

@@ -17,7 +17,19 @@ from agricount.yields.interval import Part, tonnage
 from agricount.yields.rates import Rate, Rates
 
 UNVERIFIED_SIGMA = 0.15  # assumed: the count's error where tags alone settle the overlap
-COLUMNS = ["block", "date", "area_ha", "seen_share", "count", "per_m2", "yield_t", "yield_low_t", "yield_high_t", "t_per_ha", "basis"]
+COLUMNS = [
+    "block",
+    "date",
+    "area_ha",
+    "seen_share",
+    "count",
+    "per_m2",
+    "yield_t",
+    "yield_low_t",
+    "yield_high_t",
+    "t_per_ha",
+    "basis",
+]
 ACRES_PER_HA, SHORT_TONS_PER_T, M2_PER_FT2 = 2.4710538, 1.1023113, 0.09290304
 
 

@@ -1,0 +1,57 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from agricount.cli import main
+from tests.flights import Flight, render
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def grid():
+    """A scene, and two lines of four photos over it."""
+    out = [(0, north, 5, 3) for north in (0, 1.1, 2.2, 3.3)]
+    back = [(2.6, north, 5, 183) for north in (3.4, 2.3, 1.2, 0.1)]
+    return render(out + back)
+
+
+@pytest.fixture
+def flight(grid, tmp_path):
+    """With no photos yet."""
+    return Flight(tmp_path, grid[0])
+
+
+@pytest.fixture
+def frames(grid):
+    return grid[1]
+
+
+@pytest.fixture(scope="session")
+def _surveyed(grid, tmp_path_factory):
+    flight = Flight(tmp_path_factory.mktemp("surveyed"), grid[0]).add_all(grid[1], rtk=True)
+    flight.detect()
+    return flight
+
+
+@pytest.fixture
+def surveyed(_surveyed, tmp_path):
+    """A private copy of an RTK flight and its out.gpkg."""
+    shutil.copytree(_surveyed.folder, tmp_path / "surveyed")
+    return replace(_surveyed, folder=tmp_path / "surveyed", frames=dict(_surveyed.frames))
+
+
+@pytest.fixture
+def run():
+    """Runs the command line, and checks its exit status."""
+
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
