@@ -119,7 +119,8 @@ def _without_overlaps(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
         if later > earlier and (shared := polygons[later].intersection(polygons[earlier]).area):
             if shared > MAX_OVERLAP * min(polygons[later].area, polygons[earlier].area):
                 raise AgricountError(
-                    f"{path}: blocks {names[earlier]} and {names[later]} overlap by {shared:,.1f} m2, "
+                    f"{path}: blocks {names[earlier]} and {names[later]} overlap by "
+                    f"{shared:,.1f} m2, "
                     "so fruit there would belong to both. Redraw one of them."
                 )
             polygons[later] = polygons[later].difference(polygons[earlier])

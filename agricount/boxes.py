@@ -50,8 +50,11 @@ class Boxes:
         return replace(self, xyxy=self.xyxy.clip(low, high))
 
     def centred_in(self, window_xyxy: Sequence[float] | np.ndarray) -> "Boxes":
-        centres = self.centres
-        return self[((centres >= window_xyxy[:2]) & (centres < window_xyxy[2:])).all(axis=1)]
+        return self[self.are_centred_in(window_xyxy)]
+
+    def are_centred_in(self, window_xyxy: Sequence[float] | np.ndarray) -> np.ndarray:
+        (x0, y0, x1, y1), (x, y) = window_xyxy, self.centres.T
+        return (x >= x0) & (x < x1) & (y >= y0) & (y < y1)
 
 
 def paired_iou(first_xyxy: np.ndarray, second_xyxy: np.ndarray) -> np.ndarray:

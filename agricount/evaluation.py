@@ -36,7 +36,8 @@ def evaluate(
         for label in i.boxes.label
     } - set(card.classes):
         raise AgricountError(
-            f"{data} labels the class {min(unknown)}, but the model finds {', '.join(card.classes)}."
+            f"{data} labels the class {min(unknown)}, but the model finds "
+            f"{', '.join(card.classes)}."
         )
     classes = list(dict.fromkeys(card.classes + dataset.val.classes))
     images = dataset.val.renumbered(classes)

@@ -66,7 +66,9 @@ def _sources(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
     kinds = ".shp", ".gpkg", ".geojson", ".kml"
-    return [f"/vsizip/{{{path.absolute().as_posix()}}}/{n}" for n in names if n.lower().endswith(kinds)]
+    return [
+        f"/vsizip/{{{path.absolute().as_posix()}}}/{n}" for n in names if n.lower().endswith(kinds)
+    ]
 
 
 def _read_layer(source: str, layer: str) -> gpd.GeoDataFrame:
@@ -86,7 +88,8 @@ def _reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.Ge
     frame = frame.to_crs(crs)
     if not np.isfinite(shapely.get_coordinates(frame.geometry.array)).all():
         raise AgricountError(
-            f"{path} has coordinates that fit neither its CRS nor this part of the world. Check the "
+            f"{path} has coordinates that fit neither its CRS nor this part of the world. "
+            "Check the "
             "CRS, and that longitude comes first."
         )
     frame.geometry = shapely.make_valid(

@@ -3,8 +3,8 @@
     python -m pipelines.simulate_intervals PICKED_VS_DETECTED.csv
 
 A field has four blocks of 4 m plots with patchy fruit. Each plot's picked-to-detected ratio is
-drawn from the file's rows, among those with a like count. Two blocks are seen whole and two at random
-stations, on a map whose scale is wrong. Random seen plots are the samples.
+drawn from the file's rows, among those with a like count. Two blocks are seen whole and two at
+random stations, on a map whose scale is wrong. Random seen plots are the samples.
 """
 
 from pathlib import Path

@@ -33,9 +33,9 @@ def blueberry(data: Path) -> Recipe:
         ARCHITECTURES["pf-yolo"],
         extra={rendered_set("blueberry"): 0.16},
         steps=28000,
-        training_data="26,906 berries in ground-level photos from github.com/itsjameshan/blueberry, "
-        "labelled by its student team, from BlueberryDCM (Deng, Lu and Li) and Zhengkun Li's "
-        "Blueberry Detection Dataset; and rendered images.",
+        training_data="26,906 berries in ground-level photos from "
+        "github.com/itsjameshan/blueberry, labelled by its student team, from BlueberryDCM "
+        "(Deng, Lu and Li) and Zhengkun Li's Blueberry Detection Dataset; and rendered images.",
         terms="CC BY-NC-SA 4.0, as its data: no commercial use.",
         notes="Trained and scored on photos taken from the ground. Semi-ripe counts as unripe.",
     )

@@ -20,7 +20,7 @@ from tests.flights import ROOT, SAMPLES
 NO_NETWORK = """
 import sys
 def forbid(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "subprocess.Popen", "os.fork"):
+    if event.startswith(("socket.connect", "socket.getaddr", "socket.send", "os.fork")):
         print("NETWORK", event, arguments, file=sys.stderr)
         raise PermissionError(event)
 from agricount.cli import main

@@ -55,7 +55,7 @@ def test_storage_does_not_change_the_count(bush, plain, tmp_path, monkeypatch, f
         rasterio.shutil.copy(plain[0], path, driver=form)
     else:
         bands = bush.astype("u2") * (257 if form == "16 bit" else 16) if "bit" in form else bush
-        write(path, bands, NORTH_UP * Affine.rotation(30 * (form == "turned")))
+        write(path, bands, NORTH_UP @ Affine.rotation(30 * (form == "turned")))
     if form == "small windows":
         monkeypatch.setattr("agricount.stages.orthomosaic.STRIP_PX", (448, 384))
     result = detect(path)
@@ -73,7 +73,7 @@ def test_any_crs_gives_true_areas_and_places(plain, tmp_path, epsg):
             source = write(
                 tmp_path / "west.tif",
                 raster.read(),
-                Affine.translation(85_000, -1_290_000) * NORTH_UP,
+                Affine.translation(85_000, -1_290_000) @ NORTH_UP,
             )
         with rasterio.open(source, "r+") as raster:
             raster.crs = 32618
@@ -111,7 +111,7 @@ def test_masked_ground_gives_no_fruit_and_no_area(bush, tmp_path, form):
 def test_small_coarse_and_damaged_rasters(bush, tmp_path):
     assert detect(write(tmp_path / "small.tif", bush[:, :100, :150])).photos["matched"] == 1
     with pytest.raises(agricount.AgricountError, match="too coarse"):
-        detect(write(tmp_path / "coarse.tif", bush, NORTH_UP * Affine.scale(10)))
+        detect(write(tmp_path / "coarse.tif", bush, NORTH_UP @ Affine.scale(10)))
     path = write(tmp_path / "cut.tif", bush)
     path.write_bytes(path.read_bytes()[:2_000_000])
     with pytest.raises(agricount.AgricountError, match="cannot be read"):

@@ -75,7 +75,8 @@ def test_stale_and_junk_focal_plane_tags(tmp_path):
 def test_dewarp_data_is_rescaled_and_never_applied_twice(tmp_path, flag, k1):
     xmp = (
         f'<a {DJI} d:CalibratedOpticalCenterX="2400" d:CalibratedOpticalCenterY="1800" '
-        f'd:CalibratedFocalLength="3600" d:DewarpData="x;3600,3600,8,0,-0.2,0.1,0,0,0" d:DewarpFlag="{flag}"/>'
+        'd:CalibratedFocalLength="3600" d:DewarpData="x;3600,3600,8,0,-0.2,0.1,0,0,0" '
+        f'd:DewarpFlag="{flag}"/>'
     )
     lens = tags_of(tmp_path, xmp).lens
     assert (lens.focal_px[0], list(lens.brown[:1])) == (900, k1)

@@ -19,11 +19,11 @@ class Farm(Checked):
     block_field: str | None = None
     samples: Path | None = None  # a folder, with a file named after each flight that has samples
     calibration: Path | None = None  # for the flights that have none
-    height: float | None = Field(None, gt=0)
-    confidence: float | None = Field(None, gt=0, lt=1)
-    cell: float | None = Field(None, gt=0)
-    fruit_mass: float | None = Field(None, gt=0)
-    visible_share: float | None = Field(None, gt=0, le=1)
+    height: float | None = Field(default=None, gt=0)
+    confidence: float | None = Field(default=None, gt=0, lt=1)
+    cell: float | None = Field(default=None, gt=0)
+    fruit_mass: float | None = Field(default=None, gt=0)
+    visible_share: float | None = Field(default=None, gt=0, le=1)
     units: Literal["metric", "imperial"] = "metric"
 
 
@@ -32,8 +32,10 @@ class Plan(Checked):
 
     inbox: Path
     results: Path
-    settle_minutes: float = Field(15, ge=0)  # a flight that changed more lately is still arriving
-    workers: int | None = Field(None, ge=1)
+    settle_minutes: float = Field(
+        default=15, ge=0
+    )  # a flight that changed more lately is still arriving
+    workers: int | None = Field(default=None, ge=1)
     device: str = "auto"
     scheduler: str | None = None
     farms: dict[str, Farm] = Field(min_length=1)

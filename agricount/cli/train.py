@@ -68,6 +68,7 @@ def command(
     )
     card = train(recipe, output, device).card
     options.say(
-        f"Wrote {output} and {output.with_suffix('.curves.png')}. On val: AP50 {card.accuracy['ap50']:.3f}, "
+        f"Wrote {output} and {output.with_suffix('.curves.png')}. On val: AP50 "
+        f"{card.accuracy['ap50']:.3f}, "
         f"count error {card.accuracy['count_mae']:.3f} at confidence {card.confidence:.2f}."
     )

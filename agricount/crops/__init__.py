@@ -28,13 +28,13 @@ class Assumption(Checked):
 class FruitClass(Checked):
     mass_g: Assumption | None = None
     needs_samples: bool = False  # gives no tonnes until samples of this class have checked it
-    colour: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$")
+    colour: str | None = Field(default=None, pattern=r"^#[0-9a-fA-F]{6}$")
 
 
 class Crop(Checked):
     name: str
     model: str | None = None  # a path from the profile's folder
-    fruit_height_m: float = Field(0.5, ge=0, le=30)
+    fruit_height_m: float = Field(default=0.5, ge=0, le=30)
     closed_canopy: bool = False
     visible_share: Assumption | None = None
     classes: dict[str, FruitClass] = Field(default_factory=dict)

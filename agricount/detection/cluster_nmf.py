@@ -42,7 +42,8 @@ def overlapping_pairs(boxes: Boxes, min_iou: float) -> tuple[np.ndarray, np.ndar
     close = iou > min_iou
     first, second = first[close], second[close]
     swap = boxes.confidence[second] > boxes.confidence[first]
-    return np.where(swap, second, first), np.where(swap, first, second), iou[close]
+    first[swap], second[swap] = second[swap], first[swap]
+    return first, second, iou[close]
 
 
 def survivors(count: int, stronger: np.ndarray, weaker: np.ndarray) -> np.ndarray:

@@ -15,14 +15,14 @@ from agricount.detection.tiles import Tile, Window, plan_tiles
 
 PADDING_GREY = 114
 SEAM_SLACK_PX = 6  # both tiles answer near a seam, so that neither leaves a box to the other
-SCALE_TOLERANCE = 0.12  # nearer than this to the model's scale, resampling only blurs
+SCALE_TOLERANCE = 0.17  # nearer than this to the model's scale, resampling only blurs
 
 
 class Engine(Protocol):
     batch_size: int
 
     def __call__(self, tiles: np.ndarray) -> list[np.ndarray]:
-        """From uint8 RGB (batch, rows, columns, 3) to each head's (batch, values, rows, columns)."""
+        """From uint8 RGB (batch, rows, columns, 3) to each head's map, channels first."""
         ...
 
 

@@ -20,9 +20,11 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 
 class Architecture(Checked):
     name: Literal["pf-yolo", "sfhg-yolo"]
-    width: float = Field(1.0, gt=0, le=2)
+    width: float = Field(default=1.0, gt=0, le=2)
     head_strides: tuple[Literal[4, 8, 16, 32, 64], ...] = Field(min_length=1)
-    depths: tuple[Annotated[int, Field(ge=0, le=9)], ...] = Field((), max_length=5)  # PF-YOLO's
+    depths: tuple[Annotated[int, Field(ge=0, le=9)], ...] = Field(
+        default=(), max_length=5
+    )  # PF-YOLO's
     span_px: Literal[64, 128, 256] = 128  # attention pools over this; tiles are multiples of it
 
     @model_validator(mode="after")
@@ -39,9 +41,11 @@ class ModelCard(Checked):
     architecture: Architecture
     classes: tuple[str, ...] = Field(min_length=1, max_length=1000)
     gsd_mm: float | None = Field(gt=1e-3, lt=1e4)  # at the network's input; None if never stated
-    plain_scale: float = Field(1.0, ge=0.01, le=4)  # resizes photos like the training photos
+    plain_scale: float = Field(
+        default=1.0, ge=0.01, le=4
+    )  # resizes photos like the training photos
     fruit_px: float = Field(gt=0, le=4096)  # the median box side at the network's input
-    tile_px: int = Field(1024, ge=128, le=4096)
+    tile_px: int = Field(default=1024, ge=128, le=4096)
     overlap_px: int = Field(ge=0, le=1024)
     confidence: Share = 0.3
     suppress_iou: Share = 0.45

@@ -33,7 +33,7 @@ class OpenVinoEngine:
             openvino.Layout("NHWC")
         )
         steps.input().model().set_layout(openvino.Layout("NCHW"))
-        settings = {
+        settings: dict[str, object] = {
             "NUM_STREAMS": cores,
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyceres
@@ -20,7 +21,7 @@ FREE = 1e4  # a standard deviation that constrains nothing
 
 @dataclass(frozen=True)
 class Tracks:
-    """Sightings of points: which photo saw which point, and at what flat point of its tags' lens."""
+    """Sightings: which photo saw which point, and at what flat point of its tags' lens."""
 
     photo: np.ndarray
     point: np.ndarray
@@ -108,7 +109,7 @@ def adjust(
         model.add_camera_with_trivial_rig(
             pycolmap.Camera(model="RADIAL", width=1, height=1, params=values, camera_id=number)
         )
-    slot, seen_by = np.empty(len(tracks.photo), int), {}
+    slot, seen_by = np.empty(len(tracks.photo), int), dict[int, Any]()
     for rows in rows_by_label(tracks.photo):
         number = int(tracks.photo[rows[0]])
         camera, slot[rows] = cameras[number], np.arange(len(rows))

@@ -33,7 +33,7 @@ def find_clusters(boxes: Boxes, xy: np.ndarray, owned: np.ndarray, class_count: 
     labels = components(len(boxes), pairs[gaps <= TOUCHING * sides[pairs].mean(axis=1)])
     counts = np.eye(class_count, dtype=int)[boxes.label] * owned[:, None]
     clusters = _merged(Clusters(xy, counts, ~owned), labels)
-    return clusters[clusters.counts.any(axis=1)]
+    return clusters[clusters.counts.sum(axis=1) > 0]
 
 
 def rejoin(parts: list[Clusters]) -> Clusters:

@@ -36,11 +36,10 @@ def choose_partners(around: Neighbourhood) -> list[int]:
     ]
     if not usable:
         return []
-    xyz = own.camera.at_height(around.candidate_pixels[::3], own.relief.fruit_z)
+    xyz = own.camera.at_height(around.candidate_pixels[::7], own.relief.fruit_z)
     ranks = _rank([around.rivals[n] for n in usable], xyz)
-    votes = sum(
-        np.bincount(rank + 1, minlength=len(usable) + 1)[1:] / 8**n for n, rank in enumerate(ranks)
-    )
+    weights = np.repeat(8.0 ** -np.arange(TRIES), len(xyz))  # first choices count most
+    votes = np.bincount(ranks.ravel() + 1, weights, len(usable) + 1)[1:]
     return [usable[n] for n in np.argsort(-votes, kind="stable")[:MAX_PARTNERS] if votes[n]]
 
 
@@ -88,7 +87,7 @@ def locate(
         measured[measured] = ~odd | (scores.max(axis=0)[measured] > BEYOND_DOUBT)
     if measured.any():
         gaps, heights = _nearest_heights(pixels, pixels, xyz[:, 2], measured)
-        # Fruit that the next photos frame but do not show is taken to be the lowest, under the rest.
+        # Fruit that the next photos frame but do not show is taken to lie under the rest.
         hidden = scores.any(axis=0)
         borrowed = np.where(
             hidden, *np.percentile(heights, [50 * (1 - measured[hidden].mean()), 50], axis=1)

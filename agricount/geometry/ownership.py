@@ -10,7 +10,7 @@ import shapely
 from agricount.geometry.shots import Placed
 
 OUTRANKED_M = 1e4
-PLAN_CELLS = 40  # along the frame's longer side
+PLAN_CELLS = 64  # along the frame's longer side
 MIN_UNMATCHED_OVERLAP = 0.1  # of a footprint
 
 
@@ -50,7 +50,7 @@ class Neighbourhood:
         levels = relief.low_z, relief.fruit_z, relief.high_z
         xyz = np.vstack([camera.along(slopes, z) for z in levels])
         slack_m = margin_m + self.own.distance_m * (0.005 + self.own.sway_mrad / 1000)
-        possible = self.owns(xyz, slack_m).reshape(3, -1).any(axis=0)
+        possible = self.owns(xyz, slack_m).reshape(3, -1).max(axis=0)
         rows = np.tile(possible, 3)
         certain = possible.copy()
         certain[possible] = self.owns(xyz[rows], -slack_m).reshape(3, -1).all(axis=0)

@@ -9,13 +9,13 @@ PLANE_STEP = 16  # output pixels between exactly projected points, on a level pl
 
 
 def warp(camera: Camera, image: np.ndarray, grid_xyz: np.ndarray, step: int) -> np.ndarray:
-    """`image` is the photo, shrunk by a whole factor. Each point of the (rows, columns, 3) grid is the centre of
-    `step` x `step` output pixels, except the outermost ring, which only guides interpolation."""
+    """`image` is the photo, shrunk by a whole factor. Each point of the (rows, columns, 3) grid
+    is the centre of `step` x `step` output pixels; its outermost ring only guides the rest."""
     pixels, _ = camera.project(grid_xyz.reshape(-1, 3))
     coarse = pixels / round(camera.lens.size[0] / image.shape[1]) - 0.5
     lookup = cv2.resize(coarse.astype("f4").reshape(*grid_xyz.shape[:2], 2), None, fx=step, fy=step)
     inner = lookup[step:-step, step:-step]
-    return cv2.remap(image, inner, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(image, inner, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def padded_grid(corner: np.ndarray, axes: np.ndarray, size: np.ndarray, step: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,9 @@ class Placed:
     def from_json(cls, text: str) -> "Placed":
         values = json.loads(text)
         stored = values["camera"]
-        lens = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["lens"].items()}
+        lens: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in stored["lens"].items()
+        }
         camera = Camera(
             _shared(Lens(**lens)), np.array(stored["position"]), np.array(stored["rotation"])
         )

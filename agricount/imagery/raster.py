@@ -66,7 +66,8 @@ class Raster:
             source_crs = dataset.crs and pyproj.CRS(dataset.crs).to_2d()
             if not source_crs or source_crs.geodetic_crs is None or dataset.transform.is_identity:
                 raise AgricountError(
-                    f"{path} is not georeferenced. Export it with a CRS, or give a folder of photos."
+                    f"{path} is not georeferenced. Export it with a CRS, or give a folder "
+                    "of photos."
                 )
             if dataset.width * dataset.height > MAX_GIGAPIXELS * 1e9:
                 raise AgricountError(
@@ -92,7 +93,7 @@ class Raster:
             )
 
     def to_map(self, pixels: np.ndarray) -> np.ndarray:
-        x, y = self.transform * tuple(pixels.T)
+        x, y = self.transform @ tuple(pixels.T)
         return np.column_stack(
             site.transformer(self.source_crs, self.crs).transform(x.tolist(), y.tolist())
         )
@@ -113,9 +114,7 @@ class Raster:
             )
         rgb = cv2.resize(self._as_rgb(values), size, interpolation=cv2.INTER_CUBIC)
         coarse = cv2.resize(rgb, cells[::-1], interpolation=cv2.INTER_NEAREST)
-        blank = cv2.inRange(coarse, (0, 0, 0), (0, 0, 0)) | cv2.inRange(
-            coarse, (255,) * 3, (255,) * 3
-        )
+        blank = ((coarse.max(axis=2) == 0) | (coarse.min(axis=2) == 255)).astype(np.uint8)
         blank = cv2.morphologyEx(blank, cv2.MORPH_OPEN, np.ones((BLANK_CELLS,) * 2, np.uint8))
         # A deep shadow can equal the nodata value for a pixel or two.
         shown = cv2.morphologyEx(masks.max(axis=0), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
@@ -165,7 +164,7 @@ def _ground_scale(
     dataset: DatasetReader, crs: pyproj.CRS
 ) -> tuple[pyproj.CRS, tuple[float, float]]:
     x, y = dataset.width / 2, dataset.height / 2
-    places = np.array([dataset.transform * at for at in ((x, y), (x + 1000, y), (x, y + 1000))])
+    places = np.array([dataset.transform @ at for at in ((x, y), (x + 1000, y), (x, y + 1000))])
     lon, lat = site.transformer(crs, site.WGS84).transform(*places.T)
     if not ((abs(lon) <= 180).all() and (abs(lat) <= 84).all()):
         raise AgricountError(f"{dataset.name} has coordinates that do not fit its CRS.")

@@ -25,15 +25,14 @@ NED_TO_ENU = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
 # The camera's right, down and forward as columns, in the axes that the angles turn.
 LOOKING_AHEAD = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
 LOOKING_DOWN = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
-ANGLE_TAGS = (  # yaw, pitch and roll; where zero pitch looks; the error of the tilt
-    ("dji:GimbalYawDegree dji:GimbalPitchDegree dji:GimbalRollDegree", LOOKING_AHEAD, GIMBAL_SIGMA),
-    ("autel:GimbalYawDegree autel:GimbalPitchDegree autel:GimbalRollDegree", LOOKING_AHEAD, GIMBAL_SIGMA),
-    ("parrot:CameraYawDegree parrot:CameraPitchDegree parrot:CameraRollDegree", LOOKING_AHEAD, GIMBAL_SIGMA),
-    ("skydio:Yaw skydio:Pitch skydio:Roll", LOOKING_AHEAD, GIMBAL_SIGMA),
-    ("pix4d:Yaw pix4d:Pitch pix4d:Roll", LOOKING_DOWN, AIRFRAME_SIGMA),
-    ("sensefly:Yaw sensefly:Pitch sensefly:Roll", LOOKING_DOWN, AIRFRAME_SIGMA),
-    ("sensefly:Heading sensefly:PitchAngle sensefly:RollAngle", LOOKING_DOWN, AIRFRAME_SIGMA),
-)  # fmt: skip
+ANGLE_TAGS = (  # a pattern for Yaw, Pitch and Roll; where zero pitch looks; the tilt's error
+    ("dji:Gimbal{}Degree", LOOKING_AHEAD, GIMBAL_SIGMA),
+    ("autel:Gimbal{}Degree", LOOKING_AHEAD, GIMBAL_SIGMA),
+    ("parrot:Camera{}Degree", LOOKING_AHEAD, GIMBAL_SIGMA),
+    ("skydio:{}", LOOKING_AHEAD, GIMBAL_SIGMA),
+    ("pix4d:{}", LOOKING_DOWN, AIRFRAME_SIGMA),
+    ("sensefly:{0} sensefly:{0}Angle", LOOKING_DOWN, AIRFRAME_SIGMA),
+)
 HEIGHT_TAGS = (
     "dji:RelativeAltitude autel:RelativeAltitude pix4d:AboveGroundAltitude sensefly:Height"
 )
@@ -93,8 +92,11 @@ def attitude_from(yaw: float, pitch: float, roll: float, camera_axes: np.ndarray
 
 
 def _attitude(xmp: Xmp) -> tuple[np.ndarray | None, float]:
-    for names, camera_axes, sigma in ANGLE_TAGS:
-        yaw, pitch, roll = map(xmp.number, names.split())
+    for pattern, camera_axes, sigma in ANGLE_TAGS:
+        yaw, pitch, roll = (
+            xmp.number(*pattern.format(a).split()) for a in ("Yaw", "Pitch", "Roll")
+        )
+        yaw = xmp.number("sensefly:Heading") if yaw is None else yaw
         # Some gimbals write 0, 0, 0 wherever they look.
         if yaw is not None and pitch is not None and (yaw or pitch or roll):
             return attitude_from(yaw, pitch, roll or 0, camera_axes), sigma

@@ -56,7 +56,8 @@ class CoordinateAttention(nn.Module):
         gated = features
         for gate, strip in (self.along_row, (1, self.span)), (self.along_column, (self.span, 1)):
             summary = self.reduce(functional.avg_pool2d(features, strip)).relu()
-            gated = gated * enlarge(functional.hardsigmoid(gate(summary)), strip)
+            # A hard sigmoid, spelt out so that OpenVINO fuses it and keeps its memory layout.
+            gated = gated * enlarge((gate(summary) / 6 + 0.5).clamp(0, 1), strip)
         return gated
 
 

@@ -1,4 +1,4 @@
-"""PF-YOLO (Zhao, Li and Xu, Agriculture 14:1842): PAC3 backbone, partial convolutions in the neck."""
+"""PF-YOLO (Zhao, Li and Xu, Agriculture 14:1842): PAC3, and partial convolutions."""
 
 from collections.abc import Sequence
 

@@ -57,7 +57,8 @@ def _geojson(batches: Iterator[pd.DataFrame], stream: TextIO) -> None:
 
 def _kml(batches: Iterator[pd.DataFrame], stream: TextIO) -> None:
     stream.write(
-        '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2"><Document>\n'
+        '<?xml version="1.0" encoding="UTF-8"?>\n<kml '
+        'xmlns="http://www.opengis.net/kml/2.2"><Document>\n'
     )
     for (lon, lat), fields in _records(batches):
         data = "".join(

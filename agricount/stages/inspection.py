@@ -82,7 +82,7 @@ def _inspect_flight(
         )
     heights = [shot.height_m for shot in shots if shot.height_m]
     if len(heights) < len(shots) / 2:
-        message = "The tags give no height above the ground, so the photos must overlap, or give --height."
+        message = "The tags give no height above the ground: fly with overlap, or give --height."
         (found.advice if len(shots) > 2 else found.problems).append(message)
         return
     found.height_m = float(np.median(heights))

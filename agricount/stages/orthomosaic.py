@@ -57,7 +57,7 @@ class WindowTask:
         )
         boxes = boxes[mask[row, column]]
         in_file = boxes.scaled(zoom).moved(low)
-        owned = ((in_file.centres >= self.core[:2]) & (in_file.centres < self.core[2:])).all(axis=1)
+        owned = in_file.are_centred_in(self.core)
         xyz = np.insert(self.raster.to_map(in_file.centres), 2, np.nan, axis=1)
         picture = close_up(rgb, boxes, owned) if owned.any() else None
 
@@ -84,8 +84,10 @@ class WindowTask:
 def require_fine_enough(raster: Raster, card: ModelCard) -> None:
     if card.gsd_mm and too_coarse(max(raster.gsd_mm), card):
         raise AgricountError(
-            f"{raster.path} is too coarse to show the fruit: {max(raster.gsd_mm):.1f} mm per pixel, "
-            f"where the model needs {COARSEST * card.gsd_mm:.1f} or finer. Export it finer, or fly lower."
+            f"{raster.path} is too coarse to show the fruit: {max(raster.gsd_mm):.1f} mm "
+            "per pixel, "
+            f"where the model needs {COARSEST * card.gsd_mm:.1f} or finer. Export it "
+            "finer, or fly lower."
         )
 
 

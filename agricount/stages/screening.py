@@ -49,7 +49,8 @@ def _too_high(pose: Placed, card: ModelCard | None) -> str | None:
     best_m = fruit_height_m + pose.distance_m * card.gsd_mm / gsd_mm
     return (
         f"taken too high to show the fruit ({gsd_mm:.1f} mm per pixel, where the model needs "
-        f"{COARSEST * card.gsd_mm:.1f} or finer); fly {math.ceil(best_m * 2) / 2:g} m above the ground"
+        f"{COARSEST * card.gsd_mm:.1f} or finer); fly {math.ceil(best_m * 2) / 2:g} m "
+        "above the ground"
     )
 
 

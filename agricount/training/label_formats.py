@@ -94,7 +94,7 @@ def _frame(path: Path) -> tuple[tuple[int, int], int]:
 
 def _tidy(boxes: Boxes, size: tuple[int, int]) -> Boxes:
     boxes = boxes.clipped((0, 0, *size))
-    return boxes[(boxes.sizes > 0).all(axis=1)]
+    return boxes[boxes.sizes.min(axis=1) > 0]
 
 
 def _from_yolo(root: Path, index: _ImageIndex) -> Labels:
@@ -196,7 +196,8 @@ def _from_named(files: list[_NamedLabels]) -> Labels:
             inside = ((-slack <= xyxy) & (xyxy <= np.tile(size, 2) + slack)).all()
             if not (name and inside and xyxy[0] <= xyxy[2] and xyxy[1] <= xyxy[3]):
                 raise AgricountError(
-                    f"{labels.source}, {place}: {name!r} at {xyxy} is no named box inside the image."
+                    f"{labels.source}, {place}: {name!r} at {xyxy} is no named box inside "
+                    "the image."
                 )
         boxes = Boxes(
             np.array([xyxy for _, xyxy, _ in labels.boxes]).reshape(-1, 4),

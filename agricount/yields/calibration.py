@@ -92,7 +92,8 @@ class Calibration(Checked):
         for field in "crop", "model_sha256", "confidence":
             if getattr(saved, field) != getattr(now, field):
                 raise AgricountError(
-                    f"{path} was made with another {field.removesuffix('_sha256')} than this survey, "
+                    f"{path} was made with another {field.removesuffix('_sha256')} than "
+                    "this survey, "
                     "so its ratio does not hold here. Take new --samples."
                 )
         if unknown := {name for ratio in saved.ratios for name in ratio.classes} - set(

@@ -147,10 +147,12 @@ def _notes(survey: SurveyFile, table: pd.DataFrame, counts: np.ndarray) -> list[
             notes.append(f"{count:,} of the class {name} are counted, but give no tonnes {remedy}.")
     if info.unverified_share:
         notes.append(
-            f"{info.unverified_share:.0%} of the count is from overlapping photos that could not be matched."
+            f"{info.unverified_share:.0%} of the count is from overlapping photos that "
+            "could not be matched."
         )
     if info.scale_sigma > 0.01:
         notes.append(
-            f"The map's scale is known to {info.scale_sigma:.1%}, so areas and densities to {2 * info.scale_sigma:.1%}."
+            f"The map's scale is known to {info.scale_sigma:.1%}, so areas and densities "
+            f"to {2 * info.scale_sigma:.1%}."
         )
     return notes

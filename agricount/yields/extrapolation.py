@@ -67,7 +67,7 @@ def sampling_error(
 
 
 def jackknife_variance(x: np.ndarray, y: np.ndarray) -> float:
-    """Of the logarithm of sum(y) / sum(x). With few skewed samples the usual formula is too small."""
+    """Of log(sum(y) / sum(x)). With few skewed samples the usual formula is too small."""
     left_out = np.log((y.sum() - y).clip(0.1 * y.sum()) / (x.sum() - x).clip(0.1 * x.sum()))
     return float((len(x) - 1) * left_out.var())
 

@@ -65,7 +65,7 @@ def tonnage(parts: Sequence[Part], count_sigma: float) -> Tonnage:
         shares, counts = np.array(list(blocks.values())).T
         # A block is so many samples' worth of ground, each of which scatters about the ratio.
         scatter = np.log1p(ratio.scatter**2 / np.maximum(counts / ratio.mean_detected, 0.25))
-        # Skewed scatter makes a few samples look more alike than they are, which costs one more dof.
+        # Few skewed samples look more alike than they are, which costs a degree of freedom.
         terms.append(
             ((shares.sum() * ratio.log_sigma) ** 2 + shares**2 @ scatter, ratio.samples - 2)
         )

@@ -98,12 +98,14 @@ class Rates:
         if self.carried:
             errors.append(("carried", CARRIED_SIGMA))
             notes.append(
-                f"The ratio is carried from another flight, and assumed to drift by {CARRIED_SIGMA:.0%}."
+                "The ratio is carried from another flight, and assumed to drift by "
+                f"{CARRIED_SIGMA:.0%}."
             )
         if borrowed:
             errors.append((f"borrowed {name}", BORROWED_SIGMA))
             notes.append(
-                f"No sample covers {name} fruit. It takes the ratio of {' and '.join(ratio.classes)}, "
+                f"No sample covers {name} fruit. It takes the ratio of "
+                f"{' and '.join(ratio.classes)}, "
                 f"with a further assumed error of {BORROWED_SIGMA:.0%}."
             )
         return Rate(kg, BASES[self.carried], ratio, tuple(errors), notes=tuple(notes))

@@ -89,7 +89,7 @@ def _map(
     edges = colour_steps(values)
     step = (np.searchsorted(edges, values) - 1).clip(0, len(edges) - 2)
     overview = next((picture for picture in pictures if picture["kind"] == "overview"), None)
-    corners = overview and place(np.reshape(json.loads(overview["layout"]), (2, 2)))
+    corners = place(np.reshape(json.loads(overview["layout"]) if overview else [0] * 4, (2, 2)))
     bar = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(
         0, MAP_SIDE / per_m * units.length[1] * 0.6
     )[1]

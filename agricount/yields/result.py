@@ -50,7 +50,8 @@ class YieldEstimate:
 
     def ratio_lines(self) -> list[str]:
         return [
-            f"{' '.join([ratio.variety, ' and '.join(ratio.classes)]).strip()}: {figure(ratio.ratio, 4)} "
+            f"{' '.join([ratio.variety, ' and '.join(ratio.classes)]).strip()}: "
+            f"{figure(ratio.ratio, 4)} "
             f"{ratio.unit} for each one detected (standard error {figure(ratio.standard_error)}, "
             f"{ratio.samples} samples)"
             for ratio in self.ratios
@@ -61,7 +62,10 @@ class YieldEstimate:
         density = f"{figure(total['per_m2'] * units.density[1])} fruit seen per {units.density[0]}"
         lines = [f"{density}, captured {total['date']}."]
         if self.has_tonnage:
-            line = f"{units.weight(total['yield_t'])}, {total['basis']}; {self.range_name} {units.weight_range(total)}."
+            line = (
+                f"{units.weight(total['yield_t'])}, {total['basis']}; "
+                f"{self.range_name} {units.weight_range(total)}."
+            )
             lines.insert(total["basis"] == "assumed", line)
             weights = {name: total[f"{name}_t"] for name in self.classes}
             lines.append(

@@ -158,10 +158,13 @@ def _check_dates(rows: list[Row], flown: list[date], measure: str) -> None:
         }
         if len(near) > 1:
             raise AgricountError(
-                f"{row.place}: {row.cells['date']} could be day or month first. Write it as {flown[0]}."
+                f"{row.place}: {row.cells['date']} could be day or month first. Write it "
+                f"as {flown[0]}."
             )
         if near == {False}:
             raise AgricountError(
-                f"{row.place} is dated {row.cells['date']}, but the flight was on {flown[0]}. Samples "
-                f"must follow it within {MAX_DAYS_APART} days; for a later flight, use --calibration."
+                f"{row.place} is dated {row.cells['date']}, but the flight was on "
+                f"{flown[0]}. Samples "
+                f"must follow it within {MAX_DAYS_APART} days; for a later flight, use "
+                "--calibration."
             )
