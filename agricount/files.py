@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agricount.errors import AgricountError
@@ -57,10 +58,12 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def file_stamp(path: Path) -> tuple[int, int]:
-    """Changes when the file is rewritten, and costs no reading."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+def file_stamp(path: Path) -> tuple[int, int, int]:
+    """Changes when the file does. Its head is read too, as tag editors can keep size and time."""
+    status, head = path.stat(), b""
+    with suppress(OSError), path.open("rb") as stream:  # whoever reads it whole will complain
+        head = stream.read(1 << 16)
+    return status.st_size, status.st_mtime_ns, zlib.crc32(head)
 
 
 def fingerprint(*values: object) -> str:

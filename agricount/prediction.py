@@ -21,6 +21,7 @@ from agricount.progress import progress
 from agricount.stages.screening import COARSEST, too_coarse
 from agricount.workers import start_workers
 
+LABELLING_FOLDER = "obj_train_data"
 Size = tuple[int, int]
 
 
@@ -69,7 +70,7 @@ def predict(
         )
     label_format = label_format or ("yolo" if cut_px else None)
     if not overwrite:
-        _protect_labels(output, names, label_format)
+        _protect_labels(output, names, spec.model.card.classes, label_format)
 
     classes, counts, listed = spec.model.card.classes, Counter[str](), []
     for path, name, (boxes, size) in zip(
@@ -82,9 +83,9 @@ def predict(
         for stem, rgb, labels in _pieces(
             pixels.read_upright(path), "_".join(name.with_suffix("").parts), boxes, cut_px
         ):
-            image = output / "obj_train_data" / f"{stem}.jpg"
+            image = output / LABELLING_FOLDER / f"{stem}.jpg"
             pixels.write_jpeg(image, rgb)
-            listed.append(f"data/obj_train_data/{image.name}\n")
+            listed.append(f"data/{LABELLING_FOLDER}/{image.name}\n")
             if label_format == "voc":
                 _write_voc(image, labels, rgb.shape[1::-1], classes)
             else:
@@ -94,7 +95,7 @@ def predict(
     if label_format is None:
         yolo_text.write_class_names(output / "classes.txt", classes)
     elif label_format == "yolo":  # LabelImg reads classes.txt, and CVAT's "YOLO 1.1" the rest
-        for path in output / "obj_train_data/classes.txt", output / "obj.names":
+        for path in output / LABELLING_FOLDER / "classes.txt", output / "obj.names":
             yolo_text.write_class_names(path, classes)
         (output / "train.txt").write_text("".join(listed), encoding="utf-8")
         (output / "obj.data").write_text(
@@ -123,24 +124,25 @@ def _find(path: Path, spec: DetectorSpec, scale: float) -> tuple[Boxes, Size]:
     )
 
 
-def _protect_labels(output: Path, names: list[Path], label_format: str | None) -> None:
+def _protect_labels(
+    output: Path, names: list[Path], classes: tuple[str, ...], label_format: str | None
+) -> None:
     """Earlier predictions may be replaced, but not labels that someone may have corrected."""
+
+    def lacks_confidence(path: Path) -> bool:
+        return path.is_file() and len(path.read_bytes().split(b"\n", 1)[0].split()) not in (0, 6)
+
     if label_format:
-        precious = (
-            find_files(output / "obj_train_data", {".txt", ".xml"})
-            if (output / "obj_train_data").is_dir()
-            else []
-        )
+        precious = sorted(output.glob(f"{LABELLING_FOLDER}/*"))
     else:
-        files = [path for name in names if (path := output / name.with_suffix(".txt")).is_file()]
-        precious = [
-            path
-            for path in files
-            if len(path.read_bytes().split(b"\n", 1)[0].split()) not in (0, 6)
-        ]
+        precious = list(filter(lacks_confidence, (output / n.with_suffix(".txt") for n in names)))
+        class_list = output / "classes.txt"
+        if class_list.is_file() and yolo_text.read_class_names(class_list) != classes:
+            precious.append(class_list)
     if precious:
         raise AgricountError(
-            f"{precious[0]} holds labels. Choose another folder, or give --overwrite."
+            f"{precious[0]} belongs to another set of labels. Choose another folder, or "
+            "give --overwrite."
         )
 
 

@@ -1,8 +1,8 @@
 """`detect`: photos or an orthomosaic in, a GeoPackage and its counts out."""
 
 import contextlib
+import logging
 import shutil
-import sqlite3
 from os import PathLike
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from agricount.stages.given_boxes import GivenBoxes
 from agricount.stages.job import Job, input_files, is_orthomosaic
 from agricount.stages.summary import Survey
 from agricount.workers import Store, Workers, start_workers
+
+log = logging.getLogger(__name__)
 
 PathName = str | PathLike[str]
 
@@ -56,9 +58,7 @@ def detect(
             else DetectorSpec(load_model(crop, model), confidence, device, pool.cores_each)
         )
         job = Job(input, files, profile, source, blocks, block_field, height, geo, gcps, strict)
-        result = (None if overwrite else _already_done(job, output)) or _run(
-            job, output, pool, overwrite
-        )
+        result = _already_done(job, output) or _run(job, output, pool, overwrite)
         shutil.rmtree(publishing.work_folder(output), ignore_errors=True)
     return result
 
@@ -69,32 +69,25 @@ def _run(job: Job, output: Path, pool: Workers, overwrite: bool) -> Survey:
     else:
         from agricount.stages.flight import survey_flight as count
 
-    work = publishing.work_folder(output)
-    draft = work / "draft" / "survey.gpkg"
-    shutil.rmtree(draft.parent, ignore_errors=True)
-    draft.parent.mkdir(parents=True)
-    try:
-        with Store.open(work / "done.sqlite") as store:
+    if job.card and not job.card.gsd_mm:
+        log.warning("The model was trained without --gsd-mm, so it suits only that flight height.")
+    with publishing.drafting(output) as draft:
+        with Store.open(publishing.work_folder(output) / "done.sqlite") as store:
             count(job, draft, pool, store)
         tables = _tables(SurveyFile.open(draft))
         for ending, table in tables.items():
             write_csv(table, draft.with_suffix(ending))
-    except (OSError, sqlite3.Error) as error:
-        raise AgricountError(
-            f"Could not finish {output}: {error}. If the disk is full, free some space; the same "
-            "command then resumes."
-        ) from error
-    ready = {ending: draft.with_suffix(ending) for ending in (*tables, ".gpkg")}
-    kept = publishing.publish(ready, output, overwrite)
+        kept = publishing.publish(draft, list(tables), output, overwrite)
     result = Survey.of(SurveyFile.open(output), tables[".csv"], up_to_date=False, kept=kept)
     result.warn()
     return result
 
 
 def _already_done(job: Job, output: Path) -> Survey | None:
+    wanted = job.inputs_hash  # taken now, so that a file that changes during the run is noticed
     with contextlib.suppress(AgricountError):
         survey = SurveyFile.open(output)
-        if survey.info.inputs_hash == job.inputs_hash:
+        if survey.info.inputs_hash == wanted:
             tables = _tables(survey)
             result = Survey.of(survey, tables[".csv"], up_to_date=True)
             if not job.strict or (result.exact and not result.skipped):

@@ -32,7 +32,9 @@ def samples(folder: Path) -> None:
     report("--help", "--help")
     for crop in "blueberry", "pineapple":
         out = folder / f"{crop}.gpkg"
-        time_agricount("predict", SAMPLES / crop / "DJI_0001.JPG", "--crop", crop, "-o", folder)
+        time_agricount(
+            "predict", SAMPLES / crop / "DJI_0001.JPG", "--crop", crop, "-o", folder / crop
+        )
         for label in "detect", "detect, unchanged":
             report(f"{crop}: {label}", "detect", SAMPLES / crop, "--crop", crop, "-o", out)
         report(f"{crop}: yield and report", "yield", "--density", out)

@@ -97,14 +97,14 @@ def test_a_full_disk_loses_nothing(surveyed):
     limit = "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (900_000,) * 2)"
     script = f"{limit}; runpy.run_module('agricount', run_name='__main__')"
     done = subprocess.run(
-        [sys.executable, "-c", script, *surveyed.arguments("--overwrite")],
+        [sys.executable, "-c", script, *surveyed.arguments("--height", 5, "--overwrite")],
         capture_output=True,
         text=True,
         cwd=ROOT,
     )
     assert done.returncode == 1 and "disk is full" in done.stderr and "Traceback" not in done.stderr
     assert surveyed.output.read_bytes() == before
-    assert surveyed.detect(overwrite=True).photos["matched"] == 8
+    assert surveyed.detect(height=5).photos["matched"] == 8
 
 
 def test_a_killed_run_resumes_to_the_same_result_with_any_workers(surveyed):
@@ -125,9 +125,9 @@ def test_a_killed_run_resumes_to_the_same_result_with_any_workers(surveyed):
 def test_a_changed_photo_is_never_taken_from_stale_work(surveyed, frames, monkeypatch):
     with monkeypatch.context() as broken, pytest.raises(AttributeError):
         broken.delattr("agricount.outputs.publishing.publish")  # so that the work stays
-        surveyed.detect(overwrite=True)
+        surveyed.detect(height=5)
     surveyed.add(frames[3], "DJI_0004.JPG", rgb=frames[3].rgb * 0)
-    assert list(surveyed.detect().skipped) == ["DJI_0004.JPG"]
+    assert list(surveyed.detect(height=5).skipped) == ["DJI_0004.JPG"]
 
 
 @pytest.mark.parametrize("to", ["csv", "geojson", "kml"])

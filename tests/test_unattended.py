@@ -81,6 +81,7 @@ def test_the_shipped_plan_is_valid():
 def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path):
     distributed = pytest.importorskip("distributed")
     expected = surveyed.layer("detections")
+    surveyed.output.unlink()
     with (
         distributed.LocalCluster(
             0, host="127.0.0.1", dashboard_address=None, silence_logs=50
@@ -109,7 +110,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path
         try:
             client.wait_for_workers(2, timeout=60)
             threading.Thread(target=kill_one_midway, daemon=True).start()
-            surveyed.detect(scheduler=address, overwrite=True)
+            surveyed.detect(scheduler=address)
             assert workers[0].poll() is not None and workers[1].poll() is None
         finally:
             for worker in workers:

@@ -26,6 +26,7 @@ class Commands(click.Group):
         handler, log = logging.StreamHandler(sys.stderr), logging.getLogger("agricount")
         log.addHandler(handler)
         log.setLevel(logging.INFO)
+        logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it grumbles if cron has no home
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -18,6 +18,8 @@ MRAD = 1000.0  # the focal length given to the solver, so that residuals are in 
 MIN_PARALLAX = 0.02  # radians: below this a point's depth needs a prior
 FREE = 1e4  # a standard deviation that constrains nothing
 
+pycolmap.logging.minloglevel = pyceres.logging.minloglevel = 3  # retried steps are no news
+
 
 @dataclass(frozen=True)
 class Tracks:

@@ -5,7 +5,7 @@ import itertools
 import logging
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -26,6 +26,7 @@ COMPANIONS = [
     ".plots.html",
     ".plots.csv",
 ]
+FIELD_WORK = ".calibration.toml", ".plots.csv"  # no run can make these again
 
 
 @contextlib.contextmanager
@@ -44,8 +45,25 @@ def work_folder(output: Path) -> Path:
     return output.with_name(f".{output.name}.work")
 
 
-def publish(ready: Mapping[str, Path], output: Path, overwrite: bool) -> Path | None:
-    """`ready` maps endings such as `.csv` to finished files. Returns where an older output went.
+@contextlib.contextmanager
+def drafting(output: Path) -> Iterator[Path]:
+    """Yields a GeoPackage's path in an empty folder, which is removed afterwards."""
+    folder = work_folder(output) / "draft"
+    try:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        yield folder / "survey.gpkg"
+    except (OSError, sqlite3.Error) as error:
+        raise AgricountError(
+            f"Could not finish {output}: {error}. If the disk is full, free some space; the same "
+            "command then resumes."
+        ) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def publish(draft: Path, endings: Sequence[str], output: Path, overwrite: bool) -> Path | None:
+    """Moves the draft, and its files with those `endings`. Returns where an older output went.
 
     The GeoPackage goes first and arrives last, so whatever stands beside one belongs to it.
     """
@@ -58,7 +76,9 @@ def publish(ready: Mapping[str, Path], output: Path, overwrite: bool) -> Path | 
             kept = _dated_name(output)
             output.rename(kept)
             log.info("The earlier %s is kept as %s.", output.name, kept.name)
-    elif not overwrite and (strays := [p for e in ready if (p := output.with_suffix(e)).exists()]):
+    elif not overwrite and (
+        strays := [p for e in endings if (p := output.with_suffix(e)).exists()]
+    ):
         kept = _dated_name(strays[0].with_name(output.name), strays[0])
     for ending in COMPANIONS:
         stale = output.with_suffix(ending)
@@ -66,10 +86,11 @@ def publish(ready: Mapping[str, Path], output: Path, overwrite: bool) -> Path | 
             # A calibration is an input to later flights, so it also stays where it is.
             move = shutil.copy2 if ending == ".calibration.toml" else shutil.move
             move(stale, kept.with_suffix(ending))
-        elif overwrite and ending != ".calibration.toml":
+        elif overwrite and ending not in FIELD_WORK:
             stale.unlink(missing_ok=True)
-    for ending in sorted(ready, key=lambda ending: ending == ".gpkg"):
-        ready[ending].replace(output if ending == ".gpkg" else output.with_suffix(ending))
+    for ending in endings:
+        draft.with_suffix(ending).replace(output.with_suffix(ending))
+    draft.replace(output)
     return kept
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,13 +58,13 @@ class Job:
         source = self.source
         return source.classes if isinstance(source, GivenBoxes) else source.model.card.classes
 
-    @property
+    @cached_property
     def geometry_key(self) -> str:
         """With the photos' own keys, this settles every pose."""
         side_files = [path and file_hash(path) for path in (self.geo, self.gcps)]
         return fingerprint(__version__, self.crop.canopy, self.height_m, side_files)
 
-    @property
+    @cached_property
     def count_key(self) -> str:
         source = self.source
         if isinstance(source, GivenBoxes):
@@ -71,7 +72,7 @@ class Job:
             return fingerprint(self.geometry_key, files, source.confidence)
         return fingerprint(self.geometry_key, source.model.sha256, source.confidence, source.device)
 
-    @property
+    @cached_property
     def inputs_hash(self) -> str:
         folder = self.input if self.input.is_dir() else None
         files = [(photo_name(path, folder or path), file_stamp(path)) for path in self.files]

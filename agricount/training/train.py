@@ -130,14 +130,20 @@ def _plan_card(recipe: Recipe, sets: list[Labels]) -> ModelCard:
     if parent:  # show it fruit of the size that it knows
         scale = float(np.clip(parent.fruit_px / median_px, 0.01, 1))
         scale = 1.0 if scale > 0.8 else scale
-    if recipe.gsd_mm is None:
+    gsd_mm, classes = (
+        recipe.gsd_mm,
+        tuple(dict.fromkeys(n for labels in sets for n in labels.classes)),
+    )
+    if not gsd_mm and parent and parent.gsd_mm and set(classes) <= set(parent.classes):
+        gsd_mm = parent.gsd_mm * parent.fruit_px / median_px  # the same fruit is the same size
+    if gsd_mm is None:
         log.warning("Without --gsd-mm, the model suits only photos taken from the same height.")
     span = architecture.span_px
     overlap_px = min(1024, span * math.ceil((np.percentile(sides, 99.5) * scale + 16) / span))
     return ModelCard(
         architecture=architecture,
-        classes=tuple(dict.fromkeys(name for labels in sets for name in labels.classes)),
-        gsd_mm=recipe.gsd_mm and round(recipe.gsd_mm / scale, 4),
+        classes=classes,
+        gsd_mm=gsd_mm and round(gsd_mm / scale, 4),
         plain_scale=scale,
         fruit_px=round(median_px * scale, 1),
         tile_px=max(1024, 4 * overlap_px),
