@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+Window = tuple[int, int, int, int]  # xyxy
+
 
 @dataclass(frozen=True)
 class Boxes:

@@ -17,22 +17,36 @@ from sample_flights.renderer.field import LAYOUTS
 from sample_flights.renderer.training_set import write_training_set
 
 RUNS = Path("runs")
-RENDERED_IMAGES = 200
 
 
-def rendered_set(crop: str) -> Path:
-    folder = RUNS / "rendered" / crop
+def rendered_set(crop: str, harsh: bool = False) -> Path:
+    folder = RUNS / "rendered" / (crop + "-harsh" * harsh)
     if not (folder / "classes.txt").exists():
-        write_training_set(folder, crop, RENDERED_IMAGES, seed=1)
+        write_training_set(folder, crop, 120 if harsh else 200, seed=1 + harsh, harsh=harsh)
     return folder
 
 
+def after(first: Recipe, name: str) -> Recipe:
+    """The same recipe again, from the model that it gives."""
+    path = RUNS / f"{name}-start.safetensors"
+    return replace(
+        first, start_from=read_model(path) if path.exists() else train(first, path), seed=1
+    )
+
+
 def blueberry(data: Path) -> Recipe:
-    return Recipe(
+    first = Recipe(
         data / "blueberry",
         ARCHITECTURES["pf-yolo"],
+        gsd_mm=LAYOUTS["blueberry"].training_gsd_mm,
         extra={rendered_set("blueberry"): 0.16},
         steps=28000,
+    )
+    return replace(
+        after(first, "blueberry"),
+        extra={rendered_set("blueberry"): 0.06, rendered_set("blueberry", harsh=True): 0.2},
+        steps=3000,
+        learning_rate=0.001,
         training_data="26,906 berries in ground-level photos from "
         "github.com/itsjameshan/blueberry, labelled by its student team, from BlueberryDCM "
         "(Deng, Lu and Li) and Zhengkun Li's Blueberry Detection Dataset; and rendered images.",
@@ -50,13 +64,10 @@ def pineapple(data: Path) -> Recipe:
         steps=1500,
         learning_rate=0.004,
     )
-    started = RUNS / "pineapple-start.safetensors"
     return replace(
-        first,
-        start_from=read_model(started) if started.exists() else train(first, started),
+        after(first, "pineapple"),
         steps=2200,
         learning_rate=0.003,
-        seed=1,
         training_data="869 fruit in 18 drone photos of one farm, from "
         "github.com/imagine-laboratory/squeeze_every_bit (Fallas-Moya, Xie-Li and "
         "Calderón-Ramírez); rendered images; and timm's ImageNet MobileNetV3 weights.",
@@ -73,7 +84,7 @@ RECIPES = {"blueberry": blueberry, "pineapple": pineapple}
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 def main(crop: str, data: Path) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    recipe = replace(RECIPES[crop](data), gsd_mm=LAYOUTS[crop].training_gsd_mm)
+    recipe = RECIPES[crop](data)
     click.echo(train(recipe, RUNS / f"{crop}.safetensors").card.accuracy)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from agricount.boxes import Boxes
 from agricount.detection.cluster_nmf import cluster_nmf, survivors
-from agricount.detection.tiles import plan_tiles
+from agricount.detection.tiles import plan_tiles, trim
 
 
 def iou(a, b):
@@ -44,3 +44,14 @@ def test_tiles_cover_the_image_and_cores_keep_clear_of_inner_edges(width, tile_p
     for left, right in zip(tiles, tiles[1:], strict=False):  # noqa: RUF007
         assert left.core[2] == right.core[0] == right.extent[0] + overlap / 2
         assert left.extent[2] == right.extent[0] + overlap
+
+
+def test_tiles_are_trimmed_to_what_is_wanted():
+    tiles = plan_tiles((2880, 1024), 1024, 64, 64)
+    wanted = np.array([[10, 300, 900, 400], [900, 950, 1100, 1000]])
+    first, second, third = (trim(tile, wanted, 128) for tile in tiles)
+    assert (first.extent, second.extent, third) == (
+        (0, 256, 1024, 1024),
+        (960, 896, 1216, 1024),
+        None,
+    )

@@ -12,6 +12,7 @@ import pytest
 from agricount.boxes import Boxes
 from agricount.crops import load_model
 from agricount.detection.cluster_nmf import cluster_nmf
+from agricount.detection.detector import FUSION_FLOOR
 from agricount.detection.engines import DetectorSpec
 from agricount.imagery.pixels import decode, write_jpeg
 from agricount.training.label_formats import read_labels
@@ -87,7 +88,7 @@ def test_the_count_holds_when_the_grid_moves_or_tiles_change(photo, spec):
         count, rel=0.01
     )
     assert len(
-        detector.find(image, window=middle).centred_in((200, 200, 1100, 2800))
+        detector.find(image, wanted=np.array([middle])).centred_in((200, 200, 1100, 2800))
     ) == pytest.approx(len(detector.find(image).centred_in((200, 200, 1100, 2800))), rel=0.01)
 
 
@@ -105,7 +106,7 @@ def test_torch_the_cpu_engine_and_exported_onnx_agree(photo, spec, run, tmp_path
         tmp_path / "model.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
     )
     cells = graph(image.transpose(2, 0, 1)[None].astype("f4"))[0][0].astype(float)
-    boxes = Boxes(cells[:, :4], cells[:, 4], cells[:, 5])[cells[:, 4] >= 0.15].centred_in(
+    boxes = Boxes(cells[:, :4], cells[:, 4], cells[:, 5])[cells[:, 4] >= FUSION_FLOOR].centred_in(
         (0, 0, 896, 640)
     )
     merged = cluster_nmf(boxes.clipped((0, 0, 896, 640)), card.suppress_iou, card.fuse_iou)

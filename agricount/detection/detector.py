@@ -11,11 +11,13 @@ from scipy.special import expit, logit
 from agricount.boxes import Boxes
 from agricount.detection.cluster_nmf import cluster_nmf
 from agricount.detection.model_file import ModelCard
-from agricount.detection.tiles import Tile, Window, plan_tiles
+from agricount.detection.tiles import Tile, plan_tiles, trim
 
 PADDING_GREY = 114
+FUSION_FLOOR = 0.25  # boxes below the threshold still take part in fusion, down to this
+TRIM_STEP_PX = 128  # engines take a moment over each new shape
 SEAM_SLACK_PX = 6  # both tiles answer near a seam, so that neither leaves a box to the other
-SCALE_TOLERANCE = 0.17  # nearer than this to the model's scale, resampling only blurs
+SCALE_TOLERANCE = 0.025  # within this there is no resampling; each 1% moves a count by about 0.5%
 
 
 class Engine(Protocol):
@@ -32,25 +34,34 @@ class Detector:
     engine: Engine
     confidence: float
 
-    def find(self, image: np.ndarray, scale: float = 1.0, window: Window | None = None) -> Boxes:
-        """Boxes in the image's own pixels. `scale` brings it to the network's mm per pixel."""
-        scale = snapped(scale)
-        # Windows lie on the whole frame's grid, so they give the boxes that it would.
-        step = self.card.architecture.span_px / scale
-        cells = np.divide(window or (0, 0, *image.shape[1::-1]), step)
-        x0, y0, x1, y1 = np.rint(np.append(np.floor(cells[:2]), np.ceil(cells[2:])) * step).astype(
-            int
-        )
-        found = self.candidates(image[y0:y1, x0:x1], scale).moved((x0, y0))
+    def find(
+        self, image: np.ndarray, scale: float = 1.0, wanted: np.ndarray | None = None
+    ) -> Boxes:
+        """Boxes in the image's own pixels. `scale` brings it to the network's mm per pixel.
+
+        Given (n, 4) `wanted` areas as xyxy, the network runs on little else.
+        """
+        if wanted is None:
+            found = self.candidates(image, snapped(scale))
+        else:
+            x0, y0 = wanted[:, :2].min(axis=0).clip(0).astype(int)
+            x1, y1 = np.ceil(wanted[:, 2:].max(axis=0)).astype(int)
+            part, within = image[y0:y1, x0:x1], wanted - (x0, y0, x0, y0)
+            found = self.candidates(part, snapped(scale), within).moved((x0, y0))
         merged = cluster_nmf(found, self.card.suppress_iou, self.card.fuse_iou)
         return merged[merged.confidence >= self.confidence]
 
-    def candidates(self, image: np.ndarray, scale: float) -> Boxes:
+    def candidates(
+        self, image: np.ndarray, scale: float, wanted: np.ndarray | None = None
+    ) -> Boxes:
         """The network's boxes, before they are merged."""
         card, (height, width) = self.card, image.shape[:2]
         image = resample(image, scale)
         size = image.shape[1], image.shape[0]
         tiles = plan_tiles(size, card.tile_px, card.overlap_px, card.architecture.span_px)
+        if wanted is not None:
+            step_px = max(card.architecture.span_px, TRIM_STEP_PX)
+            tiles = [part for tile in tiles if (part := trim(tile, wanted * scale, step_px))]
         found = []
         for _, alike in itertools.groupby(sorted(tiles, key=_shape), _shape):
             while batch := list(itertools.islice(alike, self.engine.batch_size)):
@@ -64,8 +75,7 @@ class Detector:
         return Boxes.join(found).scaled(1 / scale).centred_in(frame).clipped(frame)
 
     def _decode(self, level: np.ndarray, stride: int, tile: Tile) -> Boxes:
-        # Boxes somewhat below the threshold still take part in fusion.
-        rows, columns = np.nonzero(level[0] >= logit(min(self.confidence, 0.15)))
+        rows, columns = np.nonzero(level[0] >= logit(min(self.confidence, FUSION_FLOOR)))
         cells = level[:, rows, columns].T.astype(float)
         centres = (np.column_stack([columns, rows]) + 0.5) * stride + cells[:, 1:3]
         boxes = Boxes.around(centres, cells[:, 3:5], expit(cells[:, 0]), cells[:, 5:].argmax(1))

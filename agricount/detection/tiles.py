@@ -4,7 +4,9 @@ import itertools
 import math
 from dataclasses import dataclass
 
-Window = tuple[int, int, int, int]  # xyxy
+import numpy as np
+
+from agricount.boxes import Window
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,20 @@ def plan_tiles(size: tuple[int, int], tile_px: int, overlap_px: int, step_px: in
         Tile((x[0], y[0], x[1], y[1]), (x[2], y[2], x[3], y[3]))
         for y, x in itertools.product(rows, columns)
     ]
+
+
+def trim(tile: Tile, wanted_xyxy: np.ndarray, step_px: int) -> Tile | None:
+    """The least of a tile, in whole steps, that shows its share of the (n, 4) wanted boxes."""
+    start, stop = np.array(tile.extent[:2]), np.array(tile.extent[2:])
+    low, high = wanted_xyxy[:, :2].clip(start, stop), wanted_xyxy[:, 2:].clip(start, stop)
+    shown = (high - low).min(axis=1) > 0
+    if not shown.any():
+        return None
+    low, high = low[shown].min(axis=0), high[shown].max(axis=0)
+    size = np.minimum(np.ceil((high - low) / step_px) * step_px, stop - start)
+    corner = ((low + high - size) // 2).clip(start, stop - size)
+    x0, y0, x1, y1 = np.append(corner, corner + size).astype(int).tolist()
+    return Tile((x0, y0, x1, y1), tile.core)
 
 
 def _spans(

@@ -13,7 +13,6 @@ from agricount.geometry.matching import MAX_FEATURES, Link, verified_link
 from agricount.geometry.resampling import view_from_above
 from agricount.geometry.shots import Shot
 
-COARSE_SIDE_PX = 340  # about this, by a whole factor
 HALF_PATCH, PITCH = 14, 22
 MIN_CORRELATION = 0.3
 DISTINCT = 1.25  # the best peak over the next: rows and plants repeat

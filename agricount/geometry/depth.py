@@ -36,7 +36,7 @@ def choose_partners(around: Neighbourhood) -> list[int]:
     ]
     if not usable:
         return []
-    xyz = own.camera.at_height(around.candidate_pixels[::7], own.relief.fruit_z)
+    xyz = own.camera.at_height(around.candidate_pixels[::13], own.relief.fruit_z)
     ranks = _rank([around.rivals[n] for n in usable], xyz)
     weights = np.repeat(8.0 ** -np.arange(TRIES), len(xyz))  # first choices count most
     votes = np.bincount(ranks.ravel() + 1, weights, len(usable) + 1)[1:]
@@ -68,6 +68,7 @@ def locate(
     found, scores = np.zeros((TRIES, len(boxes), 3)), np.zeros((TRIES, len(boxes)))
     best, trust = np.zeros(len(boxes), int), np.zeros(len(boxes))
     for attempt, rank in enumerate(_rank(rivals, xyz)):
+        sought &= at_seam | (attempt < TRIES - 1)  # away from seams, a height moves no count
         unsure = sought & (trust < np.where(at_seam, BEYOND_DOUBT, TRUSTED)) & (rank >= 0)
         for partner in np.unique(rank[unsure]):
             rows = np.flatnonzero(unsure & (rank == partner))

@@ -8,7 +8,7 @@ import numpy as np
 from agricount.geometry.camera import as_complex, as_pairs, ray_slopes, with_spin
 from agricount.geometry.shots import Shot
 
-FEATURE_SIDE_PX = 420
+COARSE_SIDE_PX = 340  # foliage changes too much between views at finer scales
 MAX_FEATURES = 1200
 GRID = 6  # features are spread over this many cells each way
 MIN_TIES, MAX_TIES = 12, 70
@@ -37,11 +37,8 @@ class Link:
     support: int
 
 
-def find_features(grey: np.ndarray, shrink: int) -> Features:
-    """`grey` is the photo divided by `shrink`, with its size rounded up."""
-    full_size = np.multiply(grey.shape[::-1], shrink)
-    size = np.round(full_size * FEATURE_SIDE_PX / full_size.max()).astype(int).clip(8)
-    small = cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
+def find_features(small: np.ndarray, shrink: int) -> Features:
+    """`small` is the photo in grey, divided by `shrink` to about COARSE_SIDE_PX."""
     mean, spread = cv2.meanStdDev(small)
     gain = min(45 / max(spread.item(), 1), 6)  # dull light and bare soil still give features
     small = cv2.addWeighted(small, gain, small, 0, 128 - gain * mean.item())
@@ -50,12 +47,12 @@ def find_features(grey: np.ndarray, shrink: int) -> Features:
     if not points:
         return Features(np.empty((0, 2), np.float32), np.empty((0, 128), np.uint8))
     # OpenCV counts from pixel centres, and its doubled first octave adds a quarter of a pixel.
-    shares = (np.asarray(cv2.KeyPoint.convert(points)) + 0.25) / size
-    cell = (shares * GRID).astype(int) @ [1, GRID + 1]
-    order = np.lexsort((shares[:, 0], [-point.response for point in points], cell))
+    at = np.asarray(cv2.KeyPoint.convert(points)) + 0.25
+    cell = (at / small.shape[::-1] * GRID).astype(int) @ [1, GRID + 1]
+    order = np.lexsort((at[:, 0], [-point.response for point in points], cell))
     rank_in_cell = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
     best = order[np.argsort(rank_in_cell, kind="stable")[:MAX_FEATURES]]
-    return Features((shares[best] * full_size).astype("f4"), descriptors[best].astype(np.uint8))
+    return Features((at[best] * shrink).astype("f4"), descriptors[best].astype(np.uint8))
 
 
 def link_photos(features: tuple[Features, Features], shots: tuple[Shot, Shot]) -> Link | None:

@@ -53,9 +53,8 @@ def paint(
     for number in np.sort(flight.index.query(shapely.box(*canvas.bounds), "intersects")).tolist():
         around = flight.neighbourhood(number)
         camera, relief = around.own.camera, around.own.relief
-        if (window := around.window) is None:
+        if not len(corners := flight.owned_frame(around)):
             continue
-        corners = np.array(window)[[[0, 1], [0, 3], [2, 1], [2, 3]]]
         reach = canvas.pixels(camera.at_height(corners, relief.low_z)[:, :2]) / STEP
         x0, y0 = np.floor(reach.min(axis=0)).clip(0, cells).astype(int)
         x1, y1 = np.ceil(reach.max(axis=0)).clip(0, cells).astype(int)

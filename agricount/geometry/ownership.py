@@ -9,8 +9,8 @@ import shapely
 
 from agricount.geometry.shots import Placed
 
-OUTRANKED_M = 1e4
-PLAN_CELLS = 64  # along the frame's longer side
+PLAN_CELLS = 96  # along the frame's longer side
+WINDOW_HEADROOM = 0.65  # of the height that depth searches above the typical fruit
 MIN_UNMATCHED_OVERLAP = 0.1  # of a footprint
 
 
@@ -28,11 +28,15 @@ class Neighbourhood:
 
     def owns(self, xyz: np.ndarray, slack_m: float = 0.0) -> np.ndarray:
         """Of (n, 3) points in the photo's frame. With slack, also those that it nearly owns."""
-        mine = self._remoteness(self.own, xyz) - slack_m
-        rows = np.arange(len(xyz))
+        rows, nadir = np.arange(len(xyz)), self.own.camera.position[:2]
         for number, rival in zip(self.numbers, self.rivals, strict=True):
-            theirs = self._remoteness(rival, xyz[rows])
-            beaten = theirs <= mine[rows] if number < self.number else theirs < mine[rows]
+            towards = rival.camera.position[:2] - nadir
+            past_seam = (xyz[rows, :2] - nadir - towards / 2) @ towards
+            past_seam -= slack_m * np.hypot(*towards)
+            beaten = past_seam >= 0 if number < self.number else past_seam > 0
+            # A larger group takes all that it frames, as a seam between groups rests on tags alone.
+            if rival.group_size != self.own.group_size:
+                beaten[:] = rival.group_size > self.own.group_size
             if beaten.any():
                 pixels, framed = rival.camera.project(xyz[rows[beaten]])
                 edge_px = slack_m / rival.camera.gsd_m(rival.relief.fruit_z)
@@ -43,52 +47,44 @@ class Neighbourhood:
                 rows = rows[~beaten]
         return np.isin(np.arange(len(xyz)), rows, kind="table")
 
-    def chances(self, pixels: np.ndarray, margin_m: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    def chances(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether a fruit at each pixel may be the photo's, and whether it is at any depth."""
-        camera, relief = self.own.camera, self.own.relief
-        slopes = camera.slopes(camera.lens.flat(pixels))
-        levels = relief.low_z, relief.fruit_z, relief.high_z
-        xyz = np.vstack([camera.along(slopes, z) for z in levels])
-        slack_m = margin_m + self.own.distance_m * (0.005 + self.own.sway_mrad / 1000)
-        possible = self.owns(xyz, slack_m).reshape(3, -1).max(axis=0)
-        rows = np.tile(possible, 3)
+        possible = self._owned_levels(pixels, self.own.relief.high_z, self._slack_m).max(axis=0)
         certain = possible.copy()
-        certain[possible] = self.owns(xyz[rows], -slack_m).reshape(3, -1).all(axis=0)
+        levels = self._owned_levels(pixels[possible], self.own.relief.high_z, -self._slack_m)
+        certain[possible] = levels.min(axis=0)
         return possible, certain
 
     @cached_property
     def candidate_pixels(self) -> np.ndarray:
         """Points of a grid over the frame near which the photo may own fruit."""
-        size = self.own.camera.lens.size
+        size, relief = self.own.camera.lens.size, self.own.relief
         axes = [np.linspace(0, side, round(PLAN_CELLS * side / max(size)) + 1) for side in size]
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-        cell_m = max(size) / PLAN_CELLS * self.own.camera.gsd_m(self.own.relief.fruit_z)
-        possible = self.chances(grid)[0]
-        # A hovering drone leaves cells so thin that they fall between the grid's points.
-        crowded = any(self.baseline(rival) < 3 * cell_m for rival in self.rivals[:1])
-        return grid[
-            self.chances(grid, 2 * cell_m)[0] if crowded or not possible.any() else possible
-        ]
+        # A hovering drone leaves cells so thin that they could fall between the grid's points.
+        cell_m = max(size) / PLAN_CELLS * self.own.camera.gsd_m(relief.fruit_z)
+        top_z = relief.fruit_z + WINDOW_HEADROOM * (relief.high_z - relief.fruit_z)
+        return grid[self._owned_levels(grid, top_z, max(self._slack_m, 0.7 * cell_m)).max(axis=0)]
 
     @property
-    def window(self) -> tuple[int, int, int, int] | None:
-        """The part of the frame on which to run the network."""
-        if not len(self.candidate_pixels):
-            return None
+    def _slack_m(self) -> float:
+        return self.own.distance_m * (0.005 + self.own.sway_mrad / 1000)
+
+    def _owned_levels(self, pixels: np.ndarray, top_z: float, slack_m: float) -> np.ndarray:
+        """(3, n): ownership of each ray's lowest, typical and highest point."""
+        camera, relief = self.own.camera, self.own.relief
+        slopes = camera.slopes(camera.lens.flat(pixels))
+        xyz = np.vstack([camera.along(slopes, z) for z in (relief.low_z, relief.fruit_z, top_z)])
+        return self.owns(xyz, slack_m).reshape(3, -1)
+
+    def windows(self) -> np.ndarray:
+        """The parts of the frame on which to run the network, as (n, 4) xyxy."""
         size = self.own.camera.lens.size
-        margin = max(size) / PLAN_CELLS
-        x0, y0 = (self.candidate_pixels.min(axis=0) - margin).clip(0).astype(int).tolist()
-        x1, y1 = (self.candidate_pixels.max(axis=0) + margin).clip(0, size).astype(int).tolist()
-        return x0, y0, x1, y1
+        margin = 0.7 * max(size) / PLAN_CELLS * np.array([-1, -1, 1, 1])
+        return (np.tile(self.candidate_pixels, 2) + margin).clip(0, np.tile(size, 2))
 
     def baseline(self, rival: Placed) -> float:
         return float(np.hypot(*(rival.camera.position - self.own.camera.position)[:2]))
-
-    def _remoteness(self, photo: Placed, xyz: np.ndarray) -> np.ndarray:
-        """A larger group takes all that it frames: seams between groups rest on tags alone."""
-        east, north, _ = photo.camera.position
-        outranked = np.sign(self.own.group_size - photo.group_size) * OUTRANKED_M
-        return np.hypot(xyz[:, 0] - east, xyz[:, 1] - north) + outranked
 
 
 class Flight:
@@ -100,6 +96,7 @@ class Flight:
             [p.camera.footprint(p.relief.low_z).convex_hull for p in photos], 0.2, quad_segs=1
         )
         self.index = shapely.STRtree(self.reaches)
+        self._owned_frames: dict[int, np.ndarray] = {}
         self.nadirs = np.array([photo.camera.position[:2] for photo in photos])
 
     def neighbourhood(self, number: int) -> Neighbourhood:
@@ -110,6 +107,16 @@ class Flight:
         return Neighbourhood(
             number, self.photos[number], numbers, [self.photos[n] for n in numbers]
         )
+
+    def owned_frame(self, around: Neighbourhood) -> np.ndarray:
+        """The corners of the part of a photo that it may own; none if there is none.
+
+        Remembered, since pictures need it again after counting.
+        """
+        if around.number not in self._owned_frames:
+            outline = shapely.envelope(shapely.linestrings(around.windows().reshape(-1, 2)))
+            self._owned_frames[around.number] = shapely.get_coordinates(outline)
+        return self._owned_frames[around.number]
 
     def unverified(self, footprints: np.ndarray) -> np.ndarray:
         """Which photos overlap one of an equal or larger group that they were not matched to."""

@@ -18,6 +18,7 @@ from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
+from agricount.boxes import Window as Extent
 from agricount.errors import AgricountError
 from agricount.geometry import site
 from agricount.geometry.orthophoto import Canvas
@@ -27,7 +28,6 @@ TRUE_SCALE_TOLERANCE = 0.002
 CACHE_MB = 128
 MASK_STEP = 8  # pixels to a cell of the mask
 BLANK_CELLS = 7  # pure black or white, this many cells across, is a border with no nodata tag
-Extent = tuple[int, int, int, int]  # xyxy
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 

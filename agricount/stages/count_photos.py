@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -39,9 +39,10 @@ class PhotoTask:
         around, (boxes, image, shrink) = self.around, self._find()
         possible, certain = around.chances(boxes.centres)
         boxes = boxes[possible]
-        grey = partial(pixels.decode_jpeg, grey=True)
-        partners = {n: cache(partial(grey, data)) for n, data in self.partner_previews.items()}
-        xyz, measured = locate(boxes, ~certain[possible], around, grey(self.preview), partners)
+        partners = {n: partial(_grey, data.tobytes()) for n, data in self.partner_previews.items()}
+        xyz, measured = locate(
+            boxes, ~certain[possible], around, _grey(self.preview.tobytes()), partners
+        )
         owned = around.owns(xyz)
         picture = None
         if self.wants_close_up and owned.any():
@@ -53,15 +54,20 @@ class PhotoTask:
         """The boxes; and the decoded image, if any, with the factor by which it is shrunk."""
         if isinstance(self.source, Boxes):
             return self.source, None, 1
-        if (window := self.around.window) is None:
+        if not len(windows := self.around.windows()):
             return Boxes(), None, 1
         own = self.around.own
         scale = self.source.model.card.scale_for(own.camera.gsd_m(own.relief.fruit_z) * 1000)
         shrink = pixels.shrink_for(scale)
         image = pixels.decode(self.path, shrink)
-        x0, y0, x1, y1 = (side // shrink for side in window)
-        boxes = self.source.open().find(image, scale * shrink, (x0, y0, x1, y1))
+        boxes = self.source.open().find(image, scale * shrink, windows / shrink)
         return boxes.scaled(shrink), image, shrink
+
+
+@lru_cache(48)
+def _grey(preview: bytes) -> np.ndarray:
+    """Each preview serves several photos."""
+    return pixels.decode_jpeg(preview, grey=True)
 
 
 def count_photos(
@@ -78,6 +84,7 @@ def count_photos(
 
     def task(number: int) -> Callable[[], Arrays]:
         photo, around = photos[number], flight.neighbourhood(number)
+        flight.owned_frame(around)  # cheap now, while the plan is at hand
         return PhotoTask(
             photo.path,
             around,

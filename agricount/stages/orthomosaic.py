@@ -10,13 +10,14 @@ import numpy as np
 import rasterio.features
 import shapely
 
+from agricount.boxes import Window
 from agricount.detection.detector import snapped
 from agricount.detection.engines import DetectorSpec
 from agricount.detection.model_file import ModelCard
 from agricount.errors import AgricountError
 from agricount.files import fingerprint
 from agricount.geometry.orthophoto import Canvas
-from agricount.imagery.raster import Extent, Raster
+from agricount.imagery.raster import Raster
 from agricount.outputs.survey_writer import SurveyWriter
 from agricount.progress import progress
 from agricount.sightings import Sightings, close_up
@@ -34,7 +35,7 @@ class WindowTask:
 
     raster: Raster
     spec: DetectorSpec
-    core: Extent
+    core: Window
     scale: np.ndarray
 
     def __call__(self) -> Arrays:
@@ -51,7 +52,7 @@ class WindowTask:
 
         x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
         shown = np.array([x, y, x + width, y + height]) * np.tile(cell_px / zoom, 2)
-        boxes = self.spec.open().find(rgb, window=tuple(shown.astype(int).tolist()))
+        boxes = self.spec.open().find(rgb, wanted=shown[None])
         column, row = (
             (boxes.centres * zoom / cell_px).astype(int).clip(0, np.subtract(mask.shape[::-1], 1)).T
         )

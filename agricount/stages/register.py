@@ -11,9 +11,9 @@ import pyproj
 
 from agricount.errors import AgricountError, UnusablePhotoError
 from agricount.files import fingerprint
-from agricount.geometry.correlation import COARSE_SIDE_PX, link_by_correlation, worth_correlating
+from agricount.geometry.correlation import link_by_correlation, worth_correlating
 from agricount.geometry.layout import Pair
-from agricount.geometry.matching import Features, Link, find_features, link_photos
+from agricount.geometry.matching import COARSE_SIDE_PX, Features, Link, find_features, link_photos
 from agricount.geometry.registration import ChunkFit, Registration
 from agricount.geometry.shots import Canopy, Placed, Shot
 from agricount.imagery import pixels
@@ -111,11 +111,13 @@ def _preview(path: Path, size: tuple[int, int]) -> Arrays:
         return {"problem": pack_text("blank: it shows nothing")}
     if np.ptp(rgb[::16, ::16], axis=2).max() <= 3:
         return {"problem": pack_text("grey: a thermal or multispectral band, not a colour photo")}
-    features, coarser = find_features(grey, shrink), 1 / round(max(grey.shape) / COARSE_SIDE_PX)
+    coarser = round(max(grey.shape) / COARSE_SIDE_PX)
+    coarse = cv2.resize(grey, None, fx=1 / coarser, fy=1 / coarser, interpolation=cv2.INTER_AREA)
+    features = find_features(coarse, shrink * coarser)
     return {
         "preview": pixels.encode_jpeg(rgb, 88),
         "sharpness": np.array(_sharpness(grey)),
-        "coarse": cv2.resize(grey, None, fx=coarser, fy=coarser, interpolation=cv2.INTER_AREA),
+        "coarse": coarse,
         "pixels": features.pixels,
         "descriptors": features.descriptors,
     }

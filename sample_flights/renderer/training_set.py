@@ -9,25 +9,27 @@ from scipy.spatial.transform import Rotation
 from .draw import Light, Scene, View, photograph
 from .field import LAYOUTS, Layout, plant_spots
 from .ground import Cover, Noise, cover_ground
-from .scene import direction, tints
+from .scene import Kind, direction, tints
 
 SIDE_PX = 640
 OVERSAMPLING = 1.5
 BARE_SHARE = 0.3  # images of ground, or of the other crop, with no fruit to find
 
 
-def write_training_set(folder: Path, crop: str, count: int, seed: int) -> None:
+def write_training_set(folder: Path, crop: str, count: int, seed: int, harsh: bool = False) -> None:
+    """`harsh` is noon as a small sensor shows it: burnt fruit, smeared detail, white gravel."""
     for part in "images", "labels":
         (folder / part / "train").mkdir(parents=True, exist_ok=True)
     classes: tuple[str, ...] = ()
     for number in range(count):
         rng = np.random.default_rng([seed, number])
         bare = number > 0 and rng.random() < BARE_SHARE
-        scene, view = _random_scene(LAYOUTS[crop], bare, rng)
+        scene, view = _random_scene(LAYOUTS[crop], bare, harsh, rng)
         classes = classes or scene.planting.classes
         picture, ids, xyxy = photograph(scene, view)
         picture = cv2.resize(picture, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_AREA)
         picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.3, 0.9))
+        picture = _smear_and_sharpen(picture, rng) if harsh else picture
         name = f"rendered_{seed}_{number:04d}"
         cv2.imwrite(str(folder / "images/train" / f"{name}.jpg"), picture[..., ::-1])
         labels = scene.planting.fruit_label[ids]
@@ -40,7 +42,15 @@ def write_labels(path: Path, labels: np.ndarray, xyxy: np.ndarray, size: tuple[i
     np.savetxt(path, np.column_stack([labels, (low + high) / 2, high - low]), "%d" + " %.6f" * 4)
 
 
-def _random_scene(layout: Layout, bare: bool, rng: np.random.Generator) -> tuple[Scene, View]:
+def _smear_and_sharpen(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    smeared = cv2.bilateralFilter(picture, 7, rng.uniform(20, 70), 2)
+    amount = rng.uniform(0.3, 1.2)
+    return cv2.addWeighted(smeared, 1 + amount, cv2.GaussianBlur(smeared, (0, 0), 1.5), -amount, 0)
+
+
+def _random_scene(
+    layout: Layout, bare: bool, harsh: bool, rng: np.random.Generator
+) -> tuple[Scene, View]:
     half_m = SIDE_PX * layout.training_gsd_mm / 2000
     bounds = np.array([[-1, -1], [1, 1]]) * (half_m * 1.5 + 0.4)
     if bare:
@@ -54,9 +64,23 @@ def _random_scene(layout: Layout, bare: bool, rng: np.random.Generator) -> tuple
         planting = layout.plant(spots, rng, fruiting=rng.uniform(0.3, 0.75))
     amounts = np.array([9000, 40, 5000, 3000]) * rng.random(4) ** 3 / layout.training_gsd_mm
     soil = tuple(tints(rng, 1, (165, 105, 70), (160, 158, 152), 0.25)[0])
+    if harsh and bare:
+        amounts[[0, 2]] = amounts[0] / 4, rng.uniform(300, 6000)
     litter = cover_ground(bounds, Cover(*amounts), rng)
     sun = direction(rng.uniform(0, 2 * np.pi), rng.uniform(0.8, 1.5))
     light = Light(tuple(sun), rng.uniform(0.15, 0.75), rng.uniform(1.05, 1.7))
+    if harsh:
+        light = Light(tuple(sun), rng.uniform(0.45, 0.75), rng.uniform(1.6, 2.4))
+        plants, green = (
+            planting.pieces,
+            np.append(planting.fruit_label, 0)[planting.pieces.fruit] == 1,
+        )
+        berry = plants.kind == Kind.BERRY
+        plants.colour[plants.kind == Kind.LEAF] *= rng.uniform(0.55, 0.9)
+        plants.colour[berry & green] = (plants.colour[berry & green] + (200, 215, 190)) / 2
+        plants.bend[berry] += rng.uniform(0, 1.2)  # hanging fruit hides its calyx from above
+        litter.colour[litter.kind != Kind.STONE] *= 0.7
+        soil = tuple(0.7 * value for value in soil)
 
     looking = Rotation.from_euler("xz", [np.pi + rng.normal(0, 0.2), rng.uniform(0, 2 * np.pi)])
     distance_m = layout.flight_height_m - layout.canopy_m
