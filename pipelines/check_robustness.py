@@ -37,7 +37,8 @@ def with_tiles(detector: Detector, tile_px: int) -> Detector:
 @click.argument("images", type=click.Path(exists=True, path_type=Path))
 @click.option("--crop", required=True)
 @click.option("--fruitless", type=click.Path(exists=True, path_type=Path), multiple=True)
-def main(images: Path, crop: str, fruitless: tuple[Path, ...]) -> None:
+@click.option("--only", multiple=True, help="Only the changes whose names hold this word.")
+def main(images: Path, crop: str, only: tuple[str, ...], fruitless: tuple[Path, ...]) -> None:
     spec = DetectorSpec(load_model(crop, None), device="cpu")
     usual, scale = spec.open(), spec.model.card.plain_scale
     photos = [read_upright(path) for path in find_files(images, IMAGE_SUFFIXES)]
@@ -55,6 +56,8 @@ def main(images: Path, crop: str, fruitless: tuple[Path, ...]) -> None:
     }
     counts = []
     for name, (detector, change) in changes.items():
+        if counts and only and not any(word in name for word in only):
+            continue
         counts.append(sum(len(detector.find(change(rgb), scale)) for rgb in photos))
         click.echo(f"{name}: {counts[-1]:,} ({counts[-1] / counts[0] - 1:+.1%})")
     for folder in fruitless:
