@@ -6,12 +6,10 @@ DATA holds the public data sets named in the cards below, as blueberry/ and pine
 """
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from agricount.detection.model_file import read_model
 from agricount.training.train import ARCHITECTURES, Recipe, train
 from sample_flights.renderer.field import LAYOUTS
 from sample_flights.renderer.training_set import write_training_set
@@ -22,31 +20,18 @@ RUNS = Path("runs")
 def rendered_set(crop: str, harsh: bool = False) -> Path:
     folder = RUNS / "rendered" / (crop + "-harsh" * harsh)
     if not (folder / "classes.txt").exists():
-        write_training_set(folder, crop, 120 if harsh else 200, seed=1 + harsh, harsh=harsh)
+        write_training_set(folder, crop, 300, seed=1 + harsh, harsh=harsh)
     return folder
 
 
-def after(first: Recipe, name: str) -> Recipe:
-    """The same recipe again, from the model that it gives."""
-    path = RUNS / f"{name}-start.safetensors"
-    return replace(
-        first, start_from=read_model(path) if path.exists() else train(first, path), seed=1
-    )
-
-
 def blueberry(data: Path) -> Recipe:
-    first = Recipe(
+    return Recipe(
         data / "blueberry",
         ARCHITECTURES["pf-yolo"],
         gsd_mm=LAYOUTS["blueberry"].training_gsd_mm,
-        extra={rendered_set("blueberry"): 0.16},
-        steps=28000,
-    )
-    return replace(
-        after(first, "blueberry"),
-        extra={rendered_set("blueberry"): 0.06, rendered_set("blueberry", harsh=True): 0.2},
-        steps=3000,
-        learning_rate=0.001,
+        extra={rendered_set("blueberry"): 0.05, rendered_set("blueberry", harsh=True): 0.17},
+        steps=60000,
+        learning_rate=0.004,
         training_data="26,906 berries in ground-level photos from "
         "github.com/itsjameshan/blueberry, labelled by its student team, from BlueberryDCM "
         "(Deng, Lu and Li) and Zhengkun Li's Blueberry Detection Dataset; and rendered images.",
@@ -56,17 +41,12 @@ def blueberry(data: Path) -> Recipe:
 
 
 def pineapple(data: Path) -> Recipe:
-    first = Recipe(
+    return Recipe(
         data / "pineapple",
         ARCHITECTURES["sfhg-yolo"],
         gsd_mm=LAYOUTS["pineapple"].training_gsd_mm,
         extra={rendered_set("pineapple"): 0.25},
-        steps=1500,
-        learning_rate=0.004,
-    )
-    return replace(
-        after(first, "pineapple"),
-        steps=2200,
+        steps=6000,
         learning_rate=0.003,
         training_data="869 fruit in 18 drone photos of one farm, from "
         "github.com/imagine-laboratory/squeeze_every_bit (Fallas-Moya, Xie-Li and "

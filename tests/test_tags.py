@@ -125,3 +125,12 @@ def test_real_cameras_are_refused_for_the_right_reason(tmp_path, run, name, caus
     (tmp_path / name).write_bytes((SHARED / "cameras" / name).read_bytes())
     for command in ["inspect"], ["detect", "-o", tmp_path / "out.gpkg"]:
         assert cause in run(*command, tmp_path, "--crop", "blueberry", status=1).stderr
+
+
+@pytest.mark.parametrize("shrink", [1, 2])
+@pytest.mark.parametrize("saving", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_the_top_of_a_photo_decodes_as_the_whole_does(frames, tmp_path, saving, shrink):
+    Image.fromarray(frames[0].rgb).save(tmp_path / "a.jpg", comment=b"\xff\xc0" * 9, **saving)
+    whole, top = (pixels.decode(tmp_path / "a.jpg", shrink, rows) for rows in (None, 333))
+    assert np.array_equal(top[: 300 // shrink], whole[: 300 // shrink])
+    assert len(top) < len(whole) or "progressive" in saving

@@ -228,7 +228,8 @@ def test_blocks_in_every_format(surveyed, name):
     )
     frame = gpd.GeoDataFrame({"Name": ["holed", "crossed"]}, geometry=parts, crs=4326)
     plain = path.with_suffix({".kmz": ".kml", ".zip": ".shp"}.get(path.suffix, path.suffix))
-    frame.to_crs(3857 if plain.suffix in (".shp", ".gpkg") else 4326).to_file(plain)
+    frame = frame.to_crs(3857 if plain.suffix in (".shp", ".gpkg") else 4326)
+    frame.to_file(plain, driver="KML" if plain.suffix == ".kml" else None)
     if plain != path:
         with zipfile.ZipFile(path, "w") as archive:
             for part in set(path.parent.glob("b.*")) - {path}:

@@ -32,6 +32,7 @@ class OpenVinoEngine:
         steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(
             openvino.Layout("NHWC")
         )
+        steps.input().preprocess().convert_element_type(openvino.Type.f32)
         steps.input().model().set_layout(openvino.Layout("NCHW"))
         settings: dict[str, object] = {
             "NUM_STREAMS": cores,

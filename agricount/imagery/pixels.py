@@ -18,6 +18,7 @@ from agricount.files import whole_file
 
 JPEG_SUFFIXES = {".jpg", ".jpeg"}
 IMAGE_SUFFIXES = JPEG_SUFFIXES | {".png", ".tif", ".tiff", ".bmp", ".webp"}
+BASELINE_FRAME, START_OF_SCAN = 0xC0, 0xDA
 MAX_MEGAPIXELS = 160
 MAX_FILE_MB = 1000
 TOO_LARGE = f"larger than the limit of {MAX_MEGAPIXELS} megapixels and {MAX_FILE_MB} MB for a photo"
@@ -40,19 +41,35 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise UnusablePhotoError("not a readable image; copy it from the card again") from error
     except PermissionError as error:
         raise UnusablePhotoError("no permission to read it") from error
-    except (OSError, ValueError, SyntaxError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, IndexError, struct.error) as error:
         reason = f"truncated or damaged ({error}); copy it from the card again"
         raise UnusablePhotoError(reason) from error
 
 
-def decode(path: Path, shrink: int = 1) -> np.ndarray:
-    """RGB, as stored. `shrink` is 1, 2, 4 or 8, and sizes round up."""
+def decode(path: Path, shrink: int = 1, rows: int | None = None) -> np.ndarray:
+    """RGB, as stored. `shrink` is 1, 2, 4 or 8, and sizes round up.
+
+    Given `rows`, it may stop after so many stored rows, and no longer notices damage.
+    """
     with open_image(path) as image:
         if image.format in ("JPEG", "MPO"):
+            if rows is not None and rows < image.height:
+                return decode_jpeg(_top_of_jpeg(path.read_bytes(), rows), shrink, strict=False)
             return decode_jpeg(path.read_bytes(), shrink)
         if image.mode.startswith(("I", "F")):
             raise UnusablePhotoError("a thermal or multispectral band, not a colour photo")
         return np.asarray(image.convert("RGB").reduce(shrink))
+
+
+def _top_of_jpeg(data: bytes, rows: int) -> bytes:
+    """A baseline JPEG that states fewer rows, so that the decoder stops there."""
+    at = 2
+    while data[at] == 0xFF and data[at + 1] not in (BASELINE_FRAME, START_OF_SCAN, 0xFF):
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    if data[at : at + 2] != bytes([0xFF, BASELINE_FRAME]):
+        return data
+    view = memoryview(data)
+    return b"".join([view[: at + 5], rows.to_bytes(2), view[at + 7 :]])
 
 
 def shrink_for(scale: float) -> int:
@@ -60,11 +77,15 @@ def shrink_for(scale: float) -> int:
     return max(shrink for shrink in (1, 2, 4, 8) if shrink == 1 or shrink * scale <= 1.05)
 
 
-def decode_jpeg(data: bytes | np.ndarray, shrink: int = 1, grey: bool = False) -> np.ndarray:
+def decode_jpeg(
+    data: bytes | np.ndarray, shrink: int = 1, grey: bool = False, strict: bool = True
+) -> np.ndarray:
     """Strict: other decoders fill a damaged part with grey, which would count as bare ground."""
     height, width, *_ = simplejpeg.decode_jpeg_header(data)
     least = {"min_height": -(-height // shrink), "min_width": -(-width // shrink)}
-    pixels = simplejpeg.decode_jpeg(data, "gray" if grey else "rgb", min_factor=shrink, **least)
+    pixels = simplejpeg.decode_jpeg(
+        data, "gray" if grey else "rgb", min_factor=shrink, strict=strict, **least
+    )
     return pixels[..., 0] if grey else pixels
 
 

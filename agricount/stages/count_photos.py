@@ -19,6 +19,8 @@ from agricount.stages.given_boxes import GivenBoxes
 from agricount.stages.intake import Photo
 from agricount.workers import Arrays, Store, Workers
 
+SPARE_ROWS = 32  # the last rows decoded lack the colour of those below them
+
 
 @dataclass(frozen=True)
 class PhotoTask:
@@ -59,7 +61,8 @@ class PhotoTask:
         own = self.around.own
         scale = self.source.model.card.scale_for(own.camera.gsd_m(own.relief.fruit_z) * 1000)
         shrink = pixels.shrink_for(scale)
-        image = pixels.decode(self.path, shrink)
+        # The preview has already shown the file to be whole.
+        image = pixels.decode(self.path, shrink, rows=int(windows[:, 3].max()) + SPARE_ROWS)
         boxes = self.source.open().find(image, scale * shrink, windows / shrink)
         return boxes.scaled(shrink), image, shrink
 

@@ -9,7 +9,9 @@ import numpy as np
 from agricount.boxes import Boxes
 from agricount.detection.detector import PADDING_GREY
 
-SCALE_RANGE = (0.7, 1.4)
+SCALE_RANGE = (0.67, 1.42)
+SHRUNK_EMPHASIS = 4  # shrunk fruit is harder to see, and must not be counted less for that
+PASTED_SHARE = 0.2
 MIN_VISIBLE_SHARE = 0.4  # of a box that the crop cuts
 
 
@@ -25,17 +27,27 @@ class Example:
 def training_crop(
     examples: Sequence[Example], side: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, Boxes]:
-    """One view, or a mosaic of four."""
+    """One view, or a mosaic of four. A box's confidence is its weight in the loss."""
     if rng.random() < 0.4:
         x, y = rng.integers(side // 4, side * 3 // 4, 2).tolist()
         panes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
     else:
         panes = [(0, 0, side, side)]
-    odds = np.array([example.weight for example in examples])
+    weights = np.array([example.weight for example in examples])
     crop, labels = np.empty((side, side, 3), np.uint8), []
-    for x0, y0, x1, y1 in panes:
+
+    def draw(size: tuple[int, int], odds: np.ndarray) -> tuple[np.ndarray, Boxes]:
         example = examples[rng.choice(len(odds), p=odds / odds.sum())]
-        pixels, boxes = _random_view(example, (x1 - x0, y1 - y0), rng)
+        pixels, boxes = _random_view(example, size, rng)
+        if not len(example.boxes) and rng.random() < 0.3:  # ground comes in any colour
+            pixels = np.ascontiguousarray(pixels[..., rng.permutation(3)])
+        return pixels, boxes
+
+    for x0, y0, x1, y1 in panes:
+        pixels, boxes = draw((x1 - x0, y1 - y0), weights)
+        if rng.random() < PASTED_SHARE:  # from any image alike, which favours the extra sets
+            pasted = draw((x1 - x0, y1 - y0), np.array([len(e.boxes) > 0 for e in examples]))
+            pixels, boxes = _paste_fruit(pixels, boxes, *pasted, rng)
         crop[y0:y1, x0:x1] = _relight(pixels, rng)
         labels.append(boxes.moved((x0, y0)))
     return _degrade(crop, rng), Boxes.join(labels)
@@ -45,7 +57,7 @@ def _random_view(
     example: Example, size: tuple[int, int], rng: np.random.Generator
 ) -> tuple[np.ndarray, Boxes]:
     boxes, extent = example.boxes, np.array(example.pixels.shape[1::-1])
-    scale = np.exp(rng.triangular(np.log(SCALE_RANGE[0]), 0, np.log(SCALE_RANGE[1])))
+    scale = np.exp(rng.uniform(*np.log(SCALE_RANGE)))
     turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
     cos, sin = np.cos(turn), np.sin(turn)
     stretch = np.exp(rng.normal(0, 0.04)) * rng.choice([-1, 1])  # a tilted camera, and a flip
@@ -66,7 +78,8 @@ def _random_view(
     )
     # Fruit is round: turn the ellipse inside each box, since turning the box would inflate it.
     sizes = np.sqrt(boxes.sizes**2 @ (linear**2).T)
-    whole = Boxes.around(boxes.centres @ linear.T + shift, sizes, boxes.confidence, boxes.label)
+    weight = np.full(len(boxes), np.clip(scale, 0.75, 1) ** -SHRUNK_EMPHASIS)
+    whole = Boxes.around(boxes.centres @ linear.T + shift, sizes, weight, boxes.label)
     cut = whole.clipped((0, 0, *size))
     return pixels, cut[cut.sizes.prod(axis=1) > MIN_VISIBLE_SHARE * sizes.prod(axis=1)]
 
@@ -94,6 +107,31 @@ def _relight(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return lit
 
 
+def _paste_fruit(
+    pixels: np.ndarray, boxes: Boxes, other: np.ndarray, fruit: Boxes, rng: np.random.Generator
+) -> tuple[np.ndarray, Boxes]:
+    """Lays another view's fruit over this one, so that fruit is known apart from its setting."""
+    mask, rim = np.zeros(pixels.shape[:2], np.uint8), rng.uniform(1, 10)
+    for centre, size in zip(fruit.centres.tolist(), (fruit.sizes + rim).tolist(), strict=True):
+        cv2.ellipse(mask, (centre, size, 0), (255,), cv2.FILLED)
+    cover = cv2.blur(mask, (3, 3)).astype(np.float32) / 255
+    x, y = boxes.centres.astype(int).T
+    mixed = cv2.blendLinear(other, pixels, cover, 1 - cover)
+    return mixed, Boxes.join([boxes[mask[y, x] == 0], fruit])
+
+
+def small_sensor(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A drone's camera: a soft lens, detail smeared by denoising, and edges sharpened again."""
+    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.2))
+    smeared = cv2.bilateralFilter(soft, 5, rng.uniform(15, 60), 2)
+    return _sharpened(smeared, rng)
+
+
+def _sharpened(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    amount, soft = rng.uniform(0.3, 1.3), cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.8, 2))
+    return cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0)
+
+
 def _degrade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Motion blur, the camera's sharpening, noise and JPEG."""
     if rng.random() < 0.2:
@@ -102,10 +140,8 @@ def _degrade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         path = 3 + np.linspace(-0.5, 0.5, 16)[:, None] * length * [np.cos(turn), np.sin(turn)]
         np.add.at(kernel, tuple(path.round().astype(int).T), 1 / 16)
         pixels = cv2.filter2D(pixels, -1, kernel)
-    if rng.random() < 0.3:
-        amount = rng.uniform(0.3, 1.3)
-        soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.8, 2))
-        pixels = cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0)
+    if rng.random() < 0.35:
+        pixels = (small_sensor if rng.random() < 0.35 else _sharpened)(pixels, rng)
     if rng.random() < 0.15:
         grain = rng.integers(0, 17, pixels.shape, np.uint8)
         strength = rng.uniform(0.3, 1)

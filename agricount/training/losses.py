@@ -27,14 +27,15 @@ def detection_loss(levels: list[Tensor], strides: Sequence[int], labels: list[Bo
     iou, box_loss = efficient_iou(predicted[..., 1:5], wanted)
     quality = _assign(index, predicted[..., 0].detach().sigmoid(), iou.detach(), len(cells))
     chosen = quality > 0
-    target = cells.new_zeros(len(cells))
+    target, weight = cells.new_zeros(len(cells)), cells.new_ones(len(cells))
     target[index[chosen]] = quality[chosen]
+    weight[index[chosen]] = cells.new_tensor(truth.confidence)[:, None].expand_as(index)[chosen]
     classes = torch.tensor(truth.label, device=cells.device)[:, None].expand_as(index)
     class_loss = functional.cross_entropy(
         predicted[chosen][:, 5:], classes[chosen], reduction="none"
     )
     located = (BOX_WEIGHT * box_loss[chosen] + CLASS_WEIGHT * class_loss) * quality[chosen]
-    return (varifocal(cells[:, 0], target).sum() + located.sum()) / quality.sum().clamp(min=16)
+    return (varifocal(cells[:, 0], target) @ weight + located.sum()) / quality.sum().clamp(min=16)
 
 
 def varifocal(logits: Tensor, quality: Tensor, alpha: float = 0.75, gamma: float = 2.0) -> Tensor:

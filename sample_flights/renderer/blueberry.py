@@ -27,7 +27,7 @@ def plant_bushes(spots: np.ndarray, rng: np.random.Generator, fruiting: float = 
     bearing = rng.random(count) < fruiting
     berries, labels = _berries(tips[bearing], rng)
     pieces = Pieces.join([*wood, _leaves(tips, shoots, rng), berries])
-    return Planting(pieces, ("ripe", "unripe"), berries.centre, labels)
+    return Planting(pieces, ("ripe", "unripe"), berries.centre[: len(labels)], labels)
 
 
 def _leaves(tips: np.ndarray, shoots: np.ndarray, rng: np.random.Generator) -> Pieces:
@@ -35,10 +35,10 @@ def _leaves(tips: np.ndarray, shoots: np.ndarray, rng: np.random.Generator) -> P
     count = len(shoot)
     side = rng.choice([-1, 1], count) * rng.uniform(0.3, 1.6, count)
     heading = np.arctan2(shoots[shoot, 1], shoots[shoot, 0]) + side
-    half_length = rng.uniform(0.021, 0.03) * rng.uniform(0.55, 1.25, count)
+    half_length = rng.uniform(0.021, 0.038) * rng.uniform(0.55, 1.25, count)
     along = direction(heading, rng.normal(0.2, 0.5, count)) * half_length[:, None]
     centre = tips[shoot] - shoots[shoot] * rng.uniform(0.05, 1.1, (count, 1)) + along
-    cultivar = tints(rng, 1, (58, 108, 48), (95, 135, 105), 0.08)
+    cultivar = tints(rng, 1, (58, 108, 40), (105, 142, 120), 0.08)
     colour = tints(rng, len(tips), cultivar, cultivar * (1.35, 1.2, 0.95), 0.08)[shoot]
     colour *= tints(rng, count, (1, 1, 1), (1.1, 1, 1.1))
     for share, odd in (0.06, (150, 175, 140)), (0.01, (150, 90, 65)):  # undersides, old leaves
@@ -49,24 +49,40 @@ def _leaves(tips: np.ndarray, shoots: np.ndarray, rng: np.random.Generator) -> P
 
 
 def _berries(tips: np.ndarray, rng: np.random.Generator) -> tuple[Pieces, np.ndarray]:
-    sizes = 1 + rng.poisson(rng.uniform(2, 9, len(tips)))
+    sizes = 1 + rng.poisson(rng.gamma(2, 2.8, len(tips)))
     cluster = np.repeat(np.arange(len(tips)), sizes)
     count = len(cluster)
     rank = np.arange(count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     # A sunflower's spiral packs the berries so that they touch without crossing.
     turn = rank * 2.4 + rng.uniform(0, 2 * np.pi, len(tips))[cluster]
-    pitch = rng.uniform(0.007, 0.0098, len(tips))[cluster]
+    pitch = rng.uniform(0.0058, 0.0098, len(tips))[cluster]
     centre = tips[cluster] + direction(turn) * (pitch * np.sqrt(rank + 0.4))[:, None]
     centre += rng.normal(0, (0.0018, 0.0018, 0.008), (count, 3)) + np.array([0, 0, 0.015])
 
-    ripeness = rng.uniform(0.2, 0.6) + rng.normal(0, 0.2, len(tips))[cluster]
+    ripeness = rng.uniform(0.15, 0.6) + rng.normal(0, 0.2, len(tips))[cluster]
     ripeness += rng.normal(0, 0.18, count)
     ripe, turning = ripeness > 0.6, ripeness > 0.46
-    colour = tints(rng, count, (150, 182, 120), (215, 225, 195), 0.08)
-    colour[turning] = tints(rng, count, (210, 180, 172), (150, 108, 132))[turning]
-    colour[ripe] = tints(rng, count, (58, 66, 92), (135, 152, 188))[ripe]
-    radius = np.where(turning, 0.0078, 0.0064) * np.exp(rng.normal(0, 0.12, count))
-    along = any_direction(rng, count) * radius[:, None]
-    eye = rng.uniform(0, 1.3, count)  # how far the calyx has turned from the camera
-    berries = Pieces.of(Kind.BERRY, centre, along, radius, colour, bend=eye, fruit=np.arange(count))
-    return berries, np.where(ripe, 0, 1)
+    green = tints(rng, count, (135, 172, 100), (205, 220, 190), 0.08)
+    blush = rng.random() ** 3 * rng.uniform(0.5, 1, (count, 1))  # some cultivars are pink early
+    colour = green + blush * ((212, 178, 196) - green)
+    colour[turning] = tints(rng, count, (215, 185, 172), (150, 92, 128))[turning]
+    colour[ripe] = tints(rng, count, (48, 54, 80), (130, 148, 190))[ripe]
+    radius = np.where(turning, 0.0082, 0.0071) * np.exp(rng.normal(0, 0.14, count))
+    along, ids = any_direction(rng, count) * radius[:, None], np.arange(count)
+    girth = radius * rng.uniform(0.76, 1, count)  # berries are squat
+    bodies = Pieces.of(Kind.BERRY, centre, along, girth, colour, fruit=ids)
+    return Pieces.join([bodies, _calyces(bodies, ripe, rng)]), np.where(ripe, 0, 1)
+
+
+def _calyces(berries: Pieces, ripe: np.ndarray, rng: np.random.Generator) -> Pieces:
+    """The crown at a berry's tip: wide and often red while the berry is young."""
+    count = len(ripe)
+    turned = rng.uniform(0, 1.15, (count, 1))  # from facing the sky to hidden
+    size = np.where(ripe, 0.36, rng.uniform(0.38, 0.56)) * rng.uniform(0.85, 1.15, count)
+    redness = (rng.random() * rng.random(count) * 1.5).clip(0, 1)[:, None] * ~ripe[:, None]
+    colour = berries.colour * rng.uniform(0.55, 1, (count, 1)) * (1 - redness * (0, 0.5, 0.45))
+    centre = berries.centre + berries.along * turned * 0.85 + np.array([0, 0, 1e-4])
+    along = berries.along * size[:, None] * np.sqrt(1 - 0.7 * turned**2)
+    half_width = np.linalg.norm(berries.along, axis=1) * size
+    crowns = Pieces.of(Kind.CALYX, centre, along, half_width, colour, fruit=berries.fruit)
+    return crowns[turned[:, 0] < 1]

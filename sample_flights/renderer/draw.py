@@ -20,6 +20,7 @@ HALF_WIDTHS = np.array(  # at each of _S, by Kind
         [0.3, 0.7, 0.8, 1, 0.9, 0.4, 0.2],
         _ROUND,
         _ROUND,
+        _ROUND * [1, 1.2, 0.8, 1.15, 0.8, 1.2, 1],
     ]
 )
 
@@ -134,7 +135,7 @@ class _Shader:
             a / np.linalg.norm(a, axis=1)[:, None] for a in (pieces.along, pieces.across, normal)
         ]
         sun_local = np.column_stack([unit @ self.sun for unit in units])
-        columns = [pieces.kind, _curve(pieces), pieces.bend, centre, to_local, sun_local]
+        columns = [pieces.kind, _curve(pieces), centre, to_local, sun_local]
         columns += [pieces.centre, pieces.along, pieces.across, pieces.colour]
         table = np.column_stack(columns)
         self.table = np.vstack([table, np.zeros(table.shape[1])]).T.astype("f4", order="C")
@@ -153,8 +154,8 @@ class _Shader:
         y, x = np.indices(on_top.shape, "f4") + 0.5
         y += first_row
         values = self.table.take(on_top, axis=1)
-        kind, curve, eye, cx, cy, m0, m1, m2, m3, sun_s, sun_t, sun_n = values[:12]
-        centre, along, across, colour = values[12:].reshape(4, 3, *on_top.shape)
+        kind, curve, cx, cy, m0, m1, m2, m3, sun_s, sun_t, sun_n = values[:11]
+        centre, along, across, colour = values[11:].reshape(4, 3, *on_top.shape)
         s = (m0 * (x - cx) + m1 * (y - cy)).clip(-1, 1)
         t = (m2 * (x - cx) + m3 * (y - cy) - curve * (s * s - 1)).clip(-1, 1)
         east, north, up = centre + s * along + (t + curve * (s * s - 1)) * across
@@ -176,7 +177,7 @@ class _Shader:
         facing = sun_s * s * np.where(ball, 1, np.float32(0.25)) + sun_t * fold
         facing += sun_n * np.where(ball, np.sqrt(1 - 0.85 * radial), np.float32(0.92))
         facing = np.where(bare, self.sun[2], facing).clip(0, 1)
-        pattern = self._pattern(kind, s, t, eye, radial) + 0.03 * fine + 0.04 * coarse
+        pattern = self._pattern(kind, s, t, radial) + 0.03 * fine + 0.04 * coarse
         colour = colour * np.where(bare, 1, pattern)
 
         under = (
@@ -193,16 +194,14 @@ class _Shader:
         return np.moveaxis(shaded.clip(0, 255).astype(np.uint8), 0, 2)
 
     @staticmethod
-    def _pattern(
-        kind: np.ndarray, s: np.ndarray, t: np.ndarray, eye: np.ndarray, radial: np.ndarray
-    ) -> np.ndarray:
+    def _pattern(kind: np.ndarray, s: np.ndarray, t: np.ndarray, radial: np.ndarray) -> np.ndarray:
         """Midribs, pale leaf margins, a berry's calyx, and a pineapple's eyes."""
-        calyx = np.exp(-(((s - eye) ** 2 + t * t) ** 2) * 110)
         bulge = 1 + 0.35 * radial
         by_kind = {
             Kind.LEAF: 1 + 0.2 * np.exp(-t * t * 120),
             Kind.BLADE: 0.88 + 0.3 * t * t + 0.2 * s,
-            Kind.BERRY: (1.08 - 0.25 * radial**2) * (1 - 0.6 * calyx),
+            Kind.BERRY: 1.08 - 0.3 * radial**2,
+            Kind.CALYX: 1 - 0.6 * np.exp(-radial * radial * 6),
             Kind.CONE: 1 + 0.5 * np.cos(7 * (s + t) * bulge) * np.cos(7 * (s - t) * bulge),
         }
         return np.select([kind == k for k in by_kind], list(by_kind.values()), np.float32(1))

@@ -17,6 +17,7 @@ class Kind(IntEnum):
     STONE = 3
     BERRY = 4
     CONE = 5  # a pineapple's body, or a bud
+    CALYX = 6
 
 
 @dataclass

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from agricount.training.augment import small_sensor
+
 from .draw import Light, Scene, View, photograph
 from .field import LAYOUTS, Layout, plant_spots
 from .ground import Cover, Noise, cover_ground
@@ -13,6 +15,7 @@ from .scene import Kind, direction, tints
 
 SIDE_PX = 640
 OVERSAMPLING = 1.5
+PALE, PALER = (175, 200, 160), (215, 220, 200)  # green berries under their waxy bloom
 BARE_SHARE = 0.3  # images of ground, or of the other crop, with no fruit to find
 
 
@@ -28,8 +31,8 @@ def write_training_set(folder: Path, crop: str, count: int, seed: int, harsh: bo
         classes = classes or scene.planting.classes
         picture, ids, xyxy = photograph(scene, view)
         picture = cv2.resize(picture, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_AREA)
-        picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.3, 0.9))
-        picture = _smear_and_sharpen(picture, rng) if harsh else picture
+        picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.3, 0.8))
+        picture = small_sensor(picture, rng) if harsh else picture
         name = f"rendered_{seed}_{number:04d}"
         cv2.imwrite(str(folder / "images/train" / f"{name}.jpg"), picture[..., ::-1])
         labels = scene.planting.fruit_label[ids]
@@ -40,12 +43,6 @@ def write_training_set(folder: Path, crop: str, count: int, seed: int, harsh: bo
 def write_labels(path: Path, labels: np.ndarray, xyxy: np.ndarray, size: tuple[int, int]) -> None:
     low, high = (xyxy[:, :2] / size).clip(0, 1), (xyxy[:, 2:] / size).clip(0, 1)
     np.savetxt(path, np.column_stack([labels, (low + high) / 2, high - low]), "%d" + " %.6f" * 4)
-
-
-def _smear_and_sharpen(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    smeared = cv2.bilateralFilter(picture, 7, rng.uniform(20, 70), 2)
-    amount = rng.uniform(0.3, 1.2)
-    return cv2.addWeighted(smeared, 1 + amount, cv2.GaussianBlur(smeared, (0, 0), 1.5), -amount, 0)
 
 
 def _random_scene(
@@ -70,15 +67,18 @@ def _random_scene(
     sun = direction(rng.uniform(0, 2 * np.pi), rng.uniform(0.8, 1.5))
     light = Light(tuple(sun), rng.uniform(0.15, 0.75), rng.uniform(1.05, 1.7))
     if harsh:
-        light = Light(tuple(sun), rng.uniform(0.45, 0.75), rng.uniform(1.6, 2.4))
-        plants, green = (
-            planting.pieces,
-            np.append(planting.fruit_label, 0)[planting.pieces.fruit] == 1,
+        # Sun from the side lights half of each berry, as noon does in an oblique photo.
+        sun = direction(rng.uniform(0, 2 * np.pi), rng.uniform(0.45, 1.2))
+        light = Light(tuple(sun), rng.uniform(0.5, 0.8), rng.uniform(2, 3.2))
+        plants = planting.pieces
+        green = (plants.kind == Kind.BERRY) & (
+            np.append(planting.fruit_label, 0)[plants.fruit] == 1
         )
-        berry = plants.kind == Kind.BERRY
-        plants.colour[plants.kind == Kind.LEAF] *= rng.uniform(0.55, 0.9)
-        plants.colour[berry & green] = (plants.colour[berry & green] + (200, 215, 190)) / 2
-        plants.bend[berry] += rng.uniform(0, 1.2)  # hanging fruit hides its calyx from above
+        plants.colour[plants.kind == Kind.LEAF] *= rng.uniform(0.45, 0.7) * np.array([0.9, 1, 0.8])
+        plants.colour[green] = 0.3 * plants.colour[green] + 0.7 * tints(rng, 1, PALE, PALER, 0.1)
+        calyx = plants.kind == Kind.CALYX  # hanging fruit hides most of it from above
+        plants.across[calyx] *= rng.uniform(0.05, 1, (calyx.sum(), 1))
+        plants.along[calyx] *= rng.uniform(0.3, 1)
         litter.colour[litter.kind != Kind.STONE] *= 0.7
         soil = tuple(0.7 * value for value in soil)
 
