@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from agricount.errors import AgricountError
 
-MAX_DEFAULT_WORKERS = 8  # each holds a decoded photo and a network's activations
+MAX_DEFAULT_CORES = 8  # each holds a decoded photo and a network's activations
 Result = TypeVar("Result")
 Arrays = dict[str, np.ndarray]
 
@@ -52,10 +52,11 @@ def start_workers(count: int | None = None, scheduler: str | None = None) -> Ite
             yield stack.enter_context(_cluster(scheduler))
             return
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        count = count or min(cores or 1, MAX_DEFAULT_WORKERS)
-        executor = ThreadPoolExecutor(count)
+        cores = min(cores or 1, MAX_DEFAULT_CORES)
+        threads = count or cores + 1  # a spare one fills the waits for the GIL and the engine
+        executor = ThreadPoolExecutor(threads)
         stack.callback(executor.shutdown, cancel_futures=True)
-        yield Workers(executor, count, count)
+        yield Workers(executor, threads, count or cores)
 
 
 @contextmanager

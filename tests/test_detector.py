@@ -1,6 +1,7 @@
 """The shipped models, on rendered photos that they were not trained on."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -77,19 +78,32 @@ def test_the_main_job_is_near_the_truth_and_uses_no_network(tmp_path, crop):
     assert pd.read_csv(tmp_path / "out.yield.csv").yield_t.iloc[-1] > 0
 
 
-def test_the_count_holds_when_the_grid_moves_or_tiles_change(photo, spec):
-    detector, image = replace(spec, confidence=0.05).open(), photo[:, 3000:4300]
+def test_the_count_holds_when_the_grid_moves_or_tiles_change(spec):
+    detector, middle = spec.open(), (1000, 200, 4500, 2900)
     small_tiles = replace(detector, card=detector.card.model_copy(update={"tile_px": 384}))
-    middle = (100, 100, 1200, 2900)
-    count = len(detector.find(image).centred_in(middle))
-    assert count > 1000
-    assert len(small_tiles.find(image).centred_in(middle)) == pytest.approx(count, rel=0.01)
-    assert len(detector.find(image[64:, 64:]).moved((64, 64)).centred_in(middle)) == pytest.approx(
-        count, rel=0.01
+    photos = [decode(path)[:, :4608] for path in sorted(SAMPLES.glob("blueberry/*.JPG"))]
+
+    def count(find):
+        return sum(len(find(photo).centred_in(middle)) for photo in photos)
+
+    usual, window = count(detector.find), np.array([[936, 136, 4564, 2964]])
+    assert usual > 3000
+    assert count(small_tiles.find) == pytest.approx(usual, rel=0.01)
+    assert count(lambda photo: detector.find(photo, wanted=window)) == pytest.approx(
+        usual, rel=0.01
     )
-    assert len(
-        detector.find(image, wanted=np.array([middle])).centred_in((200, 200, 1100, 2800))
-    ) == pytest.approx(len(detector.find(image).centred_in((200, 200, 1100, 2800))), rel=0.01)
+    # Off the network's stride, doubtful berries flip both ways, and so few do not average out.
+    moved = count(lambda photo: detector.find(photo[27:, 27:]).moved((27, 27)))
+    assert moved == pytest.approx(usual, rel=0.03)
+
+
+@pytest.mark.parametrize("crop", ["blueberry", "pineapple"])
+def test_the_cpu_engine_runs_when_held_to_avx2(photo, tmp_path, crop):
+    write_jpeg(tmp_path / "a.jpg", photo[500:900, 3600:4000])
+    command = "-m", "agricount", "predict", tmp_path / "a.jpg", "--crop", crop, "-o", tmp_path
+    capped = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    subprocess.run([sys.executable, *command, "--device", "cpu"], env=capped, cwd=ROOT, check=True)
+    assert bool((tmp_path / "a.txt").read_text()) == (crop == "blueberry")
 
 
 def test_torch_the_cpu_engine_and_exported_onnx_agree(photo, spec, run, tmp_path):

@@ -1,5 +1,7 @@
 """The `agricount` command. Each subcommand imports its heavy libraries only when it runs."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Any
@@ -44,6 +46,7 @@ class Commands(click.Group):
 @click.option("-q", "--quiet", is_flag=True, help="Print only problems.")
 def main(quiet: bool) -> None:
     """Count fruit in drone photos, each fruit once, and estimate the yield."""
+    atexit.register(gc.freeze)  # a last sweep over the libraries' objects would take 0.2 s
     if quiet:
         logging.getLogger("agricount").setLevel(logging.WARNING)
 

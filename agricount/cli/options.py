@@ -40,7 +40,7 @@ confidence = click.option(
 )
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or mps.")
 workers = click.option(
-    "--workers", type=click.IntRange(1, 256), metavar="N", help="[default: the cores, up to 8]"
+    "--workers", type=click.IntRange(1, 256), metavar="N", help="[default: suits the cores]"
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing output.")
 

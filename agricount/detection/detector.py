@@ -15,7 +15,7 @@ from agricount.detection.tiles import Tile, plan_tiles, trim
 
 PADDING_GREY = 114
 FUSION_FLOOR = 0.25  # boxes below the threshold still take part in fusion, down to this
-TRIM_STEP_PX = 128  # engines take a moment over each new shape
+TRIM_STEP_PX = 256, 128  # across and down: a new shape costs the engine as much as a megapixel
 SEAM_SLACK_PX = 6  # both tiles answer near a seam, so that neither leaves a box to the other
 SCALE_TOLERANCE = 0.025  # within this there is no resampling; each 1% moves a count by about 0.5%
 
@@ -60,7 +60,7 @@ class Detector:
         size = image.shape[1], image.shape[0]
         tiles = plan_tiles(size, card.tile_px, card.overlap_px, card.architecture.span_px)
         if wanted is not None:
-            step_px = max(card.architecture.span_px, TRIM_STEP_PX)
+            step_px = np.maximum(card.architecture.span_px, TRIM_STEP_PX)
             tiles = [part for tile in tiles if (part := trim(tile, wanted * scale, step_px))]
         found = []
         for _, alike in itertools.groupby(sorted(tiles, key=_shape), _shape):

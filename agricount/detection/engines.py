@@ -41,6 +41,10 @@ class DetectorSpec:
             engine = _engines[key]
         return Detector(self.model.card, engine, self.confidence or self.model.card.confidence)
 
+    def warm_up(self) -> None:
+        """Loads the engine beside other work, so that the workers need not all wait for it."""
+        self.open()
+
     def _engine(self) -> Engine:
         if self.device != "cpu" and (self.device != "auto" or _may_have_gpu()):
             from agricount.detection.torch_engine import TorchEngine, load_network, torch_device

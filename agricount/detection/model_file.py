@@ -15,6 +15,7 @@ from agricount.files import whole_file
 from agricount.validation import Checked
 
 MAX_MODEL_MB = 500
+RANGE_SUFFIX = ".int8_range"
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -76,7 +77,14 @@ class Model:
     data: bytes = field(repr=False)  # so that a worker on another machine needs no copy of the file
 
     def weights(self) -> dict[str, np.ndarray]:
-        return safetensors.numpy.load(self.data)
+        stored = safetensors.numpy.load(self.data)
+        return {key: values for key, values in stored.items() if not key.endswith(RANGE_SUFFIX)}
+
+    def int8_ranges(self) -> dict[str, np.ndarray]:
+        """The least and most that enters each layer. Empty if the model is not fit for int8."""
+        stored = safetensors.numpy.load(self.data)
+        keys = [key for key in stored if key.endswith(RANGE_SUFFIX)]
+        return {key.removesuffix(RANGE_SUFFIX): stored[key] for key in keys}
 
 
 def read_model(path: Path) -> Model:

@@ -1,16 +1,18 @@
-"""The CPU engine. OpenVINO picks bf16 where the processor has it, and fp32 elsewhere."""
+"""The CPU engine: int8 where the model allows it, else bf16 or fp32, as the processor has."""
 
 import contextlib
 import os
+import platform
 import queue
 import sys
 
+import cv2
 import numpy as np
 import platformdirs
 
 from agricount import __version__
 from agricount.detection.model_file import Model
-from agricount.files import whole_file
+from agricount.files import fingerprint, whole_file
 
 # OpenVINO's converter sends telemetry when it is imported, and is not needed.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
@@ -29,17 +31,14 @@ class OpenVinoEngine:
     def __init__(self, model: Model, cores: int) -> None:
         core = openvino.Core()
         steps = openvino.preprocess.PrePostProcessor(core.read_model(_onnx_graph(model)))
-        steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(
-            openvino.Layout("NHWC")
-        )
-        steps.input().preprocess().convert_element_type(openvino.Type.f32)
-        steps.input().model().set_layout(openvino.Layout("NCHW"))
+        steps.input().tensor().set_element_type(openvino.Type.u8)
         settings: dict[str, object] = {
             "NUM_STREAMS": cores,
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,
         }
-        if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        capped = "ONEDNN_MAX_CPU_ISA" in os.environ  # OpenVINO still offers bf16, and then fails
+        if capped or "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             settings["INFERENCE_PRECISION_HINT"] = "f32"
         self.compiled = core.compile_model(steps.build(), "CPU", settings)
         self.batch_size = cores
@@ -48,7 +47,9 @@ class OpenVinoEngine:
     def __call__(self, tiles: np.ndarray) -> list[np.ndarray]:
         requests = [self._request() for _ in tiles]
         for request, tile in zip(requests, tiles, strict=True):
-            request.start_async(tile[None], share_inputs=True)
+            planes = np.empty((3, *tile.shape[:2]), np.uint8)
+            cv2.split(tile, list(planes))  # several times as quick as OpenVINO's transpose
+            request.start_async(planes[None], share_inputs=True)
         for request in requests:
             request.wait()
         heads = zip(*(request.output_tensors for request in requests), strict=True)
@@ -66,14 +67,18 @@ class OpenVinoEngine:
 
 def _onnx_graph(model: Model) -> bytes:
     """Made by torch on a model's first use, and then cached, since torch is slow to import."""
-    cached = platformdirs.user_cache_path("agricount") / f"{__version__}-{model.sha256}.onnx"
+    int8 = platform.machine().lower() in ("x86_64", "amd64")  # on Arm it is experimental
+    name = fingerprint(__version__, model.sha256, int8)
+    cached = platformdirs.user_cache_path("agricount") / f"{name}.onnx"
     with contextlib.suppress(OSError):
         return cached.read_bytes()
     from agricount.detection.torch_engine import load_network, to_onnx
+    from agricount.networks.quantising import quantised
 
     architecture = model.card.architecture
+    network = quantised(load_network(model), model.int8_ranges() if int8 else {})
     outputs = [f"stride_{stride}" for stride in architecture.head_strides]
-    graph = to_onnx(load_network(model), architecture.span_px, outputs)
+    graph = to_onnx(network, architecture.span_px, outputs)
     with contextlib.suppress(OSError), whole_file(cached) as scratch:  # cron may have no home
         scratch.write_bytes(graph)
     return graph

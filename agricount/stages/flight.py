@@ -9,6 +9,7 @@ import pandas as pd
 import pyproj
 import shapely
 
+from agricount.detection.engines import DetectorSpec
 from agricount.errors import AgricountError
 from agricount.geometry.camera import spin_of, tilt_of
 from agricount.geometry.orthophoto import paint
@@ -33,6 +34,8 @@ def survey_flight(job: Job, path: Path, workers: Workers, store: Store) -> None:
     crs = site_crs(intake.photos)
     track = [shot.camera.position[:2] for shot in shots_of(intake.photos, crs, None)]
     blocks = job.read_blocks(crs, shapely.multipoints(track).envelope.buffer(WIDEST_VIEW_M))
+    if isinstance(job.source, DetectorSpec):
+        workers.executor.submit(job.source.warm_up)
     preview_photos(intake, workers, store)
     _enforce_strict(job, intake.skipped)
     placed = register_photos(

@@ -23,6 +23,7 @@ from agricount.progress import progress
 from agricount.training import metrics
 from agricount.training.augment import Example
 from agricount.training.dataset import load_example, read_dataset
+from agricount.training.int8 import int8_ranges
 from agricount.training.label_formats import LabelledImage, Labels, read_labels
 from agricount.training.loop import Schedule, Trainer
 from agricount.training.plots import plot_history
@@ -115,7 +116,8 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> Model:
 
     accuracy = {name: round(value, 4) for name, value in validate(network).items()}
     card = card.model_copy(update={"confidence": accuracy.pop("confidence"), "accuracy": accuracy})
-    write_model(output, card, {k: v.cpu().numpy() for k, v in network.state_dict().items()})
+    weights = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
+    write_model(output, card, weights | int8_ranges(card, network.cpu(), examples, val))
     plot_history(trainer.history, output.with_suffix(".curves.png"))
     shutil.rmtree(work_root, ignore_errors=True)
     return read_model(output)
