@@ -1,5 +1,6 @@
 """Reads the polygons that users draw, such as blocks and sample plots."""
 
+import logging
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from agricount.errors import AgricountError
+
+log = logging.getLogger(__name__)
 
 MAX_POLYGONS = 20_000
 
@@ -75,6 +78,8 @@ def _read_layer(source: str, layer: str) -> gpd.GeoDataFrame:
     frame = pyogrio.read_dataframe(
         source, layer, force_2d=True, on_invalid="fix", max_features=MAX_POLYGONS + 1
     )
+    if 0 < (shapeless := frame.geometry.isna().sum()) < len(frame):
+        log.warning("%s: %d features have no readable shape, and are left out.", source, shapeless)
     frame = frame.rename(columns=lambda name: name.strip().lower())
     frame = frame.loc[:, ~frame.columns.duplicated()]
     return frame[shapely.get_dimensions(frame.geometry.array) == 2]

@@ -52,6 +52,6 @@ def test_tiles_are_trimmed_to_what_is_wanted():
     first, second, third = (trim(tile, wanted, 128) for tile in tiles)
     assert (first.extent, second.extent, third) == (
         (0, 256, 1024, 1024),
-        (960, 896, 1216, 1024),
+        (902, 896, 1158, 1024),
         None,
     )

@@ -173,6 +173,7 @@ def test_samples_as_a_spreadsheet_saves_them(surveyed):
         ("detected,kg,date", "{},{},05/07/2026", PAIRS, "day or month first"),
         ("detected,kg", "{},-{}", PAIRS, "line 2"),
         ("detected;kg", "{};1,234", PAIRS, "decimals or thousands"),
+        ("detected;kg", "{};1.234", PAIRS, "decimals or thousands"),
         ("block,kg", "Z{},{}", PAIRS, "no block"),
         ("plot,kg", "{},{}", PAIRS, "needs a column"),
     ],

@@ -32,7 +32,7 @@ class FruitClass(Checked):
 
 
 class Crop(Checked):
-    name: str
+    name: str = Field(min_length=1)
     model: str | None = None  # a path from the profile's folder
     fruit_height_m: float = Field(default=0.5, ge=0, le=30)
     closed_canopy: bool = False

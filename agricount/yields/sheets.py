@@ -23,6 +23,7 @@ GROUPED = r"\+?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?"
 class Row:
     place: str  # for messages
     cells: dict[str, str]
+    point_is_decimal: bool = True  # where points mark thousands, commas do not part the columns
 
 
 def read_sheet(path: Path, required: Collection[str]) -> list[Row]:
@@ -38,11 +39,11 @@ def read_sheet(path: Path, required: Collection[str]) -> list[Row]:
         lines = [(number, cells) for number, cells in lines if any(cells)]
         for start, (_, cells) in enumerate(lines[:TITLE_ROWS]):
             if len(cells) > 1 and set(required) & set(map(column_name, cells)):
-                candidates.append(lines[start:])
+                candidates.append((separator, lines[start:]))
                 break
     if not candidates:
         raise AgricountError(f"{path} has no header row with one of: {', '.join(required)}.")
-    (_, header), *body = max(candidates, key=lambda lines: len(lines[0][1]))
+    separator, ((_, header), *body) = max(candidates, key=lambda found: len(found[1][0][1]))
     names = [column_name(cell) for cell in header]
     if repeated := [name for name in filter(None, names) if names.count(name) > 1]:
         raise AgricountError(f"{path} has two columns named {repeated[0]}.")
@@ -53,12 +54,8 @@ def read_sheet(path: Path, required: Collection[str]) -> list[Row]:
                 f"{path}, line {number} has more values than the header has names."
             )
         if cells != header and not cells[0].startswith("#"):
-            rows.append(
-                Row(
-                    f"{path}, line {number}",
-                    dict.fromkeys(names, "") | dict(zip(names, cells, strict=False)),
-                )
-            )
+            named = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+            rows.append(Row(f"{path}, line {number}", named, separator == ","))
     return rows
 
 
@@ -79,13 +76,13 @@ def read_numbers(rows: Sequence[Row], column: str, whole: bool) -> list[float]:
     readings = [
         [v for v in values if v is not None] for values in (point, comma) if None not in values
     ]
-    plain = all(PLAIN.fullmatch(text) for text in texts)
+    plain = all(PLAIN.fullmatch(text) for text in texts) and rows[0].point_is_decimal
     if len(readings) == 1 or (readings and (plain or readings[0] == readings[1])):
         return readings[0]
-    row = next(row for row, text in zip(rows, texts, strict=True) if "," in text)
+    row = next(row for row, *both in zip(rows, point, comma, strict=True) if len(set(both)) > 1)
     raise AgricountError(
-        f"{row.place}: the comma in {row.cells[column]} could mark decimals or thousands. Write "
-        f"every {column} with a decimal point, and no thousands mark."
+        f"{row.place}: the mark in {row.cells[column]} could be for decimals or thousands. Save "
+        "the file with commas between columns, decimal points, and no thousands marks."
     )
 
 
