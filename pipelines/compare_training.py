@@ -26,10 +26,12 @@ SHIPPED = {"blueberry": "pf-yolo", "pineapple": "sfhg-yolo"}
 def main(data: Path, crop: str, study: str, minutes: float) -> None:
     gsd_mm = LAYOUTS[crop].training_gsd_mm
     source = rendered_set(crop) if study == "rendered" else data / crop
+    harsh = study == "rendered" and crop == "blueberry"
+    extra = {rendered_set(crop, harsh=True): 0.3} if harsh else {}
     for name in [SHIPPED[crop]] if study == "rendered" else ARCHITECTURES:
         path = RUNS / f"{crop}-{study}-{name}.safetensors"
         recipe = Recipe(
-            source, ARCHITECTURES[name], gsd_mm=gsd_mm, minutes=minutes, learning_rate=0.004
+            source, ARCHITECTURES[name], None, gsd_mm, extra, minutes=minutes, learning_rate=0.004
         )
         model = read_model(path) if path.exists() else train(recipe, path)
         scores = evaluate(data / crop, path.with_suffix(""), DetectorSpec(model), gsd_mm).overall

@@ -18,8 +18,9 @@ from agricount.crops import Crop
 from agricount.detection.engines import DetectorSpec
 from agricount.detection.model_file import ModelCard
 from agricount.errors import AgricountError
-from agricount.files import file_hash, file_stamp, fingerprint
+from agricount.files import file_hash, file_stamp, fingerprint, read_text
 from agricount.geometry.orthophoto import Canvas
+from agricount.imagery import odm
 from agricount.outputs.survey_file import SurveyInfo
 from agricount.outputs.survey_writer import SurveyWriter
 from agricount.stages.given_boxes import GivenBoxes
@@ -61,7 +62,7 @@ class Job:
     @cached_property
     def geometry_key(self) -> str:
         """With the photos' own keys, this settles every pose."""
-        side_files = [path and file_hash(path) for path in (self.geo, self.gcps)]
+        side_files = [path and read_text(path, odm.MAX_FILE_MB) for path in (self.geo, self.gcps)]
         return fingerprint(__version__, self.crop.canopy, self.height_m, side_files)
 
     @cached_property

@@ -46,12 +46,12 @@ def grid_layer(
 
 
 def colour_steps(values: pd.Series) -> list[float]:
-    """Round edges for at most five colours."""
-    top = max(float(np.nan_to_num(values.max())), 1e-6)
-    return [
-        round(float(edge), 9)
-        for edge in MaxNLocator(len(geopackage.YIELD_COLOURS)).tick_values(0, top)
-    ]
+    """Round edges for at most five colours. The last stretches over the few highest cells, which
+    would otherwise leave the rest all one colour."""
+    usual, top = np.nan_to_num(values[values > 0].quantile([0.97, 1])).clip(1e-6)
+    edges = np.array(MaxNLocator(len(geopackage.YIELD_COLOURS)).tick_values(0, usual))
+    edges[-1] = max(edges[-1], np.ceil(top / edges[1]) * edges[1])
+    return edges.round(9).tolist()
 
 
 def write_layers(path: Path, blocks: Blocks, table: pd.DataFrame, grid: gpd.GeoDataFrame) -> None:
