@@ -107,7 +107,7 @@ class Flight:
         true = gpd.GeoSeries.from_xy(*lonlat.T, crs=4326).to_crs(found.crs)
         return pd.Series(
             {
-                "count": len(found) / len(flight.true_fruit(self.scene, used)) - 1,
+                "count": len(found) / flight.framed_fruit(self.scene, used).seen.sum() - 1,
                 "duplicates": ids.duplicated().mean(),
                 "position_m": found.distance(true).median(),
             }

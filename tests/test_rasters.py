@@ -19,7 +19,7 @@ NORTH_UP = Affine(PIXEL_M, 0, 500_000, 0, -PIXEL_M, 5_800_000)
 @pytest.fixture(scope="module")
 def bush():
     return np.moveaxis(
-        decode(SAMPLES / "blueberry/DJI_0001.JPG")[500 : 500 + SIDE, 3100 : 3100 + SIDE], 2, 0
+        decode(SAMPLES / "blueberry/DJI_0001.JPG")[100 : 100 + SIDE, 800 : 800 + SIDE], 2, 0
     ).clip(1)
 
 

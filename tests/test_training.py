@@ -12,6 +12,7 @@ from pycocotools.cocoeval import COCOeval
 from agricount.boxes import Boxes
 from agricount.detection.model_file import read_model
 from agricount.errors import AgricountError
+from agricount.imagery.pixels import write_jpeg
 from agricount.training import loop, metrics
 from agricount.training.augment import Example, training_crop
 from agricount.training.dataset import read_dataset
@@ -233,3 +234,16 @@ def test_ap_agrees_with_pycocotools():
         theirs.accumulate()
     ours, precision = metrics.score(found, truth, ["a", "b"], 0.5).overall, theirs.eval["precision"]
     assert (ours["ap50"], ours["ap50_95"]) == pytest.approx((precision[0].mean(), precision.mean()))
+
+
+def test_fruitless_images_and_another_val_split(plums, tmp_path):
+    write_jpeg(tmp_path / "bare/soil.jpg", np.full((300, 300, 3), 90, np.uint8))
+    plain = Recipe(plums, steps=2, batch_size=4, gsd_mm=1)
+    mixed = replace(plain, fruitless={tmp_path / "bare": 0.5}, val_from=plums)
+    first, second = (
+        train(recipe, tmp_path / f"{n}.safetensors", "cpu")
+        for n, recipe in enumerate([plain, mixed])
+    )
+    assert first.card.classes == second.card.classes
+    assert any((values != second.weights()[key]).any() for key, values in first.weights().items())
+    assert not second.int8_ranges()  # too few val boxes to vouch for it

@@ -10,7 +10,6 @@ from agricount.boxes import Boxes
 from agricount.detection.detector import PADDING_GREY
 
 SCALE_RANGE = (0.67, 1.42)
-SHRUNK_EMPHASIS = 4  # shrunk fruit is harder to see, and must not be counted less for that
 PASTED_SHARE = 0.2
 MIN_VISIBLE_SHARE = 0.4  # of a box that the crop cuts
 
@@ -22,6 +21,13 @@ class Example:
     pixels: np.ndarray
     boxes: Boxes
     weight: float
+    shrunk_emphasis: float = 0.0
+
+
+def shrunk_emphasis(fruit_px: float) -> float:
+    """Shrunk fruit is harder to see, the more so if it is small, and must not be counted less for
+    that. It weighs more in the loss, by this power of how far it was shrunk."""
+    return min(4.0, 68 / fruit_px)
 
 
 def training_crop(
@@ -78,7 +84,7 @@ def _random_view(
     )
     # Fruit is round: turn the ellipse inside each box, since turning the box would inflate it.
     sizes = np.sqrt(boxes.sizes**2 @ (linear**2).T)
-    weight = np.full(len(boxes), np.clip(scale, 0.75, 1) ** -SHRUNK_EMPHASIS)
+    weight = np.full(len(boxes), np.clip(scale, 0.75, 1) ** -example.shrunk_emphasis)
     whole = Boxes.around(boxes.centres @ linear.T + shift, sizes, weight, boxes.label)
     cut = whole.clipped((0, 0, *size))
     return pixels, cut[cut.sizes.prod(axis=1) > MIN_VISIBLE_SHARE * sizes.prod(axis=1)]

@@ -41,7 +41,7 @@ class Labels:
         )
 
     def renumbered(self, classes: Sequence[str]) -> list[LabelledImage]:
-        numbers = np.array([classes.index(name) for name in self.classes])
+        numbers = np.array([classes.index(name) for name in self.classes], int)
         return [
             replace(image, boxes=replace(image.boxes, label=numbers[image.boxes.label]))
             for image in self.images
@@ -65,6 +65,11 @@ def read_labels(root: Path) -> Labels:
     return Labels(
         labels.classes, [LabelledImage(path, found.get(path, Boxes())) for path in images]
     )
+
+
+def fruitless(root: Path) -> Labels:
+    images = find_files(root, pixels.IMAGE_SUFFIXES)
+    return Labels((), [LabelledImage(path, Boxes()) for path in images])
 
 
 class _ImageIndex:

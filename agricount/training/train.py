@@ -21,10 +21,10 @@ from agricount.networks.blocks import Network
 from agricount.networks.sfhg_yolo import SfhgYolo
 from agricount.progress import progress
 from agricount.training import metrics
-from agricount.training.augment import Example
+from agricount.training.augment import Example, shrunk_emphasis
 from agricount.training.dataset import load_example, read_dataset
 from agricount.training.int8 import int8_ranges
-from agricount.training.label_formats import LabelledImage, Labels, read_labels
+from agricount.training.label_formats import LabelledImage, Labels, fruitless, read_labels
 from agricount.training.loop import Schedule, Trainer
 from agricount.training.plots import plot_history
 
@@ -47,13 +47,17 @@ IMAGENET_WEIGHTS = "timm/mobilenetv3_small_100.lamb_in1k"
 
 @dataclass(frozen=True)
 class Recipe:
-    """`extra` maps further data sets, of the same scale, to their share of the training crops."""
+    """`extra` maps further data sets, of the same scale, to their share of the training crops, and
+    `fruitless` does so for folders of images that show no fruit. With `val_from`, the val split of
+    that data set gives the confidence and the accuracy."""
 
     data: Path
     architecture: Architecture = ARCHITECTURES["pf-yolo"]
     start_from: Model | None = None
     gsd_mm: float | None = None
     extra: Mapping[Path, float] = field(default_factory=dict)
+    fruitless: Mapping[Path, float] = field(default_factory=dict)
+    val_from: Path | None = None
     steps: int | None = None
     minutes: float | None = None
     batch_size: int = 8
@@ -68,10 +72,12 @@ class Recipe:
 def train(recipe: Recipe, output: Path, device: str = "auto") -> Model:
     """Writes the model and its curves. The same call resumes a run that was killed."""
     dataset = read_dataset(recipe.data)
+    if recipe.val_from:
+        dataset = replace(dataset, val=read_dataset(recipe.val_from).val)
     for part, name in (dataset.train, "train"), (dataset.val, "val"):
         if not any(len(image.boxes) for image in part.images):
             raise AgricountError(f"{recipe.data} has no boxes to {name} on. Label more photos.")
-    sets = [dataset.train, *map(read_labels, recipe.extra)]
+    sets = [dataset.train, *map(read_labels, recipe.extra), *map(fruitless, recipe.fruitless)]
     card = _plan_card(recipe, sets)
     stamps = [
         (s.fingerprint(), [file_stamp(i.path) for i in s.images]) for s in (*sets, dataset.val)
@@ -85,12 +91,12 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> Model:
             for image in progress(images, "Reading images")
         ]
 
-    examples = []
-    shares = 1 - sum(recipe.extra.values()), *recipe.extra.values()
-    for labels, share in zip(sets, shares, strict=True):
+    examples, emphasis = [], shrunk_emphasis(card.fruit_px)
+    shares = [*recipe.extra.values(), *recipe.fruitless.values()]
+    for labels, share in zip(sets, [1 - sum(shares), *shares], strict=True):
         loaded = load(labels.renumbered(card.classes))
         total = sum(example.weight for example in loaded)
-        examples += [replace(e, weight=e.weight / total * share) for e in loaded]
+        examples += [Example(e.pixels, e.boxes, e.weight / total * share, emphasis) for e in loaded]
     val, where = load(dataset.val.renumbered(card.classes)), torch_device(device)
 
     def validate(network: Network) -> dict[str, float]:

@@ -45,8 +45,8 @@ def take_photos(
     return frames
 
 
-def true_fruit(scene: Scene, frames: Sequence[Frame]) -> pd.DataFrame:
-    """The fruit that shows in the photo most nearly above it, of those that frame it."""
+def framed_fruit(scene: Scene, frames: Sequence[Frame]) -> pd.DataFrame:
+    """A fruit is `seen` if it shows in the photo most nearly above it, of those that frame it."""
     xyz = scene.fruit_xyz
     gaps, shows = np.full((2, len(frames), len(xyz)), np.inf)
     for number, frame in enumerate(frames):
@@ -54,9 +54,10 @@ def true_fruit(scene: Scene, frames: Sequence[Frame]) -> pd.DataFrame:
         framed = ((pixels >= 0) & (pixels < frame.view.size)).all(axis=1)
         gaps[number, framed] = np.hypot(*(xyz - frame.view.position)[framed, :2].T)
         shows[number] = np.isin(np.arange(len(xyz)), frame.ids) & framed
-    counted = shows[gaps.argmin(axis=0), np.arange(len(xyz))] > 0
+    seen = shows[gaps.argmin(axis=0), np.arange(len(xyz))] > 0
     classes = np.array(scene.planting.classes)[scene.planting.fruit_label]
-    return pd.DataFrame(xyz, columns=["east", "north", "up"]).assign(**{"class": classes})[counted]
+    fruit = pd.DataFrame({"east": xyz[:, 0], "north": xyz[:, 1], "class": classes, "seen": seen})
+    return fruit[np.isfinite(gaps).any(axis=0)]
 
 
 def to_lonlat(site: tuple[float, float], east_north: np.ndarray) -> np.ndarray:
