@@ -91,11 +91,9 @@ def test_the_count_holds_when_the_grid_moves_or_tiles_change(spec):
     assert count(lambda photo: detector.find(photo, wanted=window)) == pytest.approx(
         usual, rel=0.01
     )
-    # Both are off the sample's coarse JPEG blocks, which add 4% when in step with the network.
-    # Doubtful berries flip both ways, and so few do not average out to 1%.
-    first = count(lambda photo: detector.find(photo[13:, 13:]).moved((13, 13)))
-    second = count(lambda photo: detector.find(photo[27:, 27:]).moved((27, 27)))
-    assert first == pytest.approx(second, rel=0.025)
+    # Off the network's stride, doubtful berries flip both ways, and so few do not average out.
+    moved = count(lambda photo: detector.find(photo[27:, 27:]).moved((27, 27)))
+    assert moved == pytest.approx(usual, rel=0.02)
 
 
 @pytest.mark.parametrize("crop", ["blueberry", "pineapple"])

@@ -2,9 +2,13 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from agricount.detection.torch_engine import build_network
+from agricount.crops import load_model
+from agricount.detection.torch_engine import build_network, load_network
+from agricount.imagery.pixels import decode
+from agricount.networks.quantising import quantised, with_rounded_weights
 from agricount.training.losses import efficient_iou, varifocal
 from agricount.training.train import PAPER_SIZES
+from tests.flights import SAMPLES
 
 
 @pytest.mark.parametrize(
@@ -32,3 +36,17 @@ def test_eiou_by_hand():
 def test_varifocal_by_hand():
     loss = varifocal(torch.zeros(2), torch.tensor([0.8, 0.0]))
     assert loss.tolist() == pytest.approx([0.8 * 0.693147, 0.75 * 0.25 * 0.693147])
+
+
+def test_the_shipped_int8_weights_need_no_more_rounding():
+    model = load_model("blueberry", None)
+    network, photo = load_network(model), decode(SAMPLES / "blueberry/DJI_0001.JPG")
+    again = with_rounded_weights(network)
+    torch.testing.assert_close(again.state_dict(), network.state_dict())
+    pixels = torch.tensor(photo[640:1152, 1152:1664]).permute(2, 0, 1)[None].float()
+    with torch.inference_mode():
+        exact, int8 = (
+            candidate(pixels)[0][0, 0].sigmoid()
+            for candidate in (network, quantised(network, model.int8_ranges()))
+        )
+    assert exact.max() > 0.5 and 0 < (exact - int8).abs().mean() < 0.01

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -21,9 +22,8 @@ class RoundedConv(nn.Module):
         super().__init__()
         self.conv, self.step = conv, max(high - low, 1e-6) / 255
         self.zero = round(-low / self.step)
-        largest = conv.weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-8)
-        self.weight_steps = nn.Buffer(largest / WEIGHT_LEVELS)
-        self.weight_zeros = nn.Buffer(torch.zeros(len(largest), dtype=torch.int32))
+        self.weight_steps = nn.Buffer(_steps(conv.weight.detach()).flatten())
+        self.weight_zeros = nn.Buffer(torch.zeros(conv.out_channels, dtype=torch.int32))
 
     def forward(self, features: Tensor) -> Tensor:
         features = torch.fake_quantize_per_tensor_affine(features, self.step, self.zero, 0, 255)
@@ -31,6 +31,15 @@ class RoundedConv(nn.Module):
             self.conv.weight, self.weight_steps, self.weight_zeros, 0, -128, 127
         )
         return self.conv._conv_forward(features, weight, self.conv.bias)
+
+
+def with_rounded_weights(network: Network) -> Network:
+    """Rounding weights can move a count by 1%. Done once, it is the same for every engine."""
+    network = copy.deepcopy(network)
+    for _, block in _blocks(network):
+        weight = block[0].get_parameter("weight").detach()
+        weight.copy_((weight / _steps(weight)).round() * _steps(weight))
+    return network
 
 
 def measure_ranges(network: Network, images: Iterable[Tensor]) -> Ranges:
@@ -58,9 +67,13 @@ def quantised(network: Network, ranges: Ranges) -> Network:
     network = copy.deepcopy(network).eval()
     for name, block in _blocks(network):
         if name in ranges:
-            fused = fuse_conv_bn_eval(*block[:2])  # type: ignore[call-arg,type-var]
+            fused = fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), cast(nn.BatchNorm2d, block[1]))
             block[0], block[1] = RoundedConv(fused, *ranges[name].tolist()), nn.Identity()
     return network
+
+
+def _steps(weight: Tensor) -> Tensor:
+    return weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-8) / WEIGHT_LEVELS
 
 
 def _blocks(network: Network) -> Iterator[tuple[str, nn.Sequential]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from agricount.boxes import Boxes
 from agricount.detection.detector import PADDING_GREY
+from agricount.imagery.pixels import decode_jpeg, encode_jpeg
 
 SCALE_RANGE = (0.67, 1.42)
 PASTED_SHARE = 0.2
@@ -153,7 +154,7 @@ def _degrade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         strength = rng.uniform(0.3, 1)
         pixels = cv2.addWeighted(pixels, 1, grain, strength, -8 * strength)
     if rng.random() < 0.2:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 95))]
-        decoded = cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_COLOR)
-        pixels = np.asarray(decoded)
+        top, left = rng.integers(16, size=2)  # a tile can start anywhere in the JPEG's blocks
+        padded = np.pad(pixels, ((top, 0), (left, 0), (0, 0)), "edge")
+        pixels = decode_jpeg(encode_jpeg(padded, int(rng.integers(45, 95))))[top:, left:]
     return pixels

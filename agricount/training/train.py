@@ -23,7 +23,7 @@ from agricount.progress import progress
 from agricount.training import metrics
 from agricount.training.augment import Example, shrunk_emphasis
 from agricount.training.dataset import load_example, read_dataset
-from agricount.training.int8 import int8_ranges
+from agricount.training.int8 import for_int8
 from agricount.training.label_formats import LabelledImage, Labels, fruitless, read_labels
 from agricount.training.loop import Schedule, Trainer
 from agricount.training.plots import plot_history
@@ -119,11 +119,12 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> Model:
     )
     trainer = Trainer(_starting_network(recipe, card), schedule, where)
     network = trainer.run(examples, validate, work / "checkpoint.safetensors")
+    network, ranges = for_int8(card, network, examples, val)
 
     accuracy = {name: round(value, 4) for name, value in validate(network).items()}
     card = card.model_copy(update={"confidence": accuracy.pop("confidence"), "accuracy": accuracy})
     weights = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
-    write_model(output, card, weights | int8_ranges(card, network.cpu(), examples, val))
+    write_model(output, card, weights | ranges)
     plot_history(trainer.history, output.with_suffix(".curves.png"))
     shutil.rmtree(work_root, ignore_errors=True)
     return read_model(output)
