@@ -152,3 +152,9 @@ def test_models_gives_scale_accuracy_data_and_terms(run):
         for card in cards.values()
     )
     assert "Terms:" in run("models").stdout
+
+
+def test_the_cpu_engine_has_run_once_before_threads_share_it(spec):
+    from agricount.detection.openvino_engine import OpenVinoEngine
+
+    assert OpenVinoEngine(spec.model, 1).idle.qsize() == 1

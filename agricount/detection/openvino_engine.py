@@ -43,6 +43,9 @@ class OpenVinoEngine:
         self.compiled = core.compile_model(steps.build(), "CPU", settings)
         self.batch_size = cores
         self.idle: queue.SimpleQueue[openvino.InferRequest] = queue.SimpleQueue()
+        # OpenVINO's bindings can deadlock if two threads make their first call at once.
+        span_px = model.card.architecture.span_px
+        self(np.zeros((1, span_px, span_px, 3), np.uint8))
 
     def __call__(self, tiles: np.ndarray) -> list[np.ndarray]:
         requests = [self._request() for _ in tiles]
