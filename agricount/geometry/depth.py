@@ -88,6 +88,9 @@ def locate(
         measured[measured] = ~odd | (scores.max(axis=0)[measured] > BEYOND_DOUBT)
     if measured.any():
         gaps, heights = _nearest_heights(pixels, pixels, xyz[:, 2], measured)
+        # A handful of matches among many fruit may be false: the usual height fills in for more.
+        lacking = min(NEIGHBOURS, len(boxes)) - heights.shape[1]
+        heights = np.pad(heights, ((0, 0), (0, lacking)), constant_values=own.relief.fruit_z)
         # Fruit that the next photos frame but do not show is taken to lie under the rest.
         hidden = scores.any(axis=0)
         borrowed = np.where(

@@ -25,7 +25,7 @@ from agricount.stages.screening import screen
 from agricount.workers import Store, Workers
 
 UNVERIFIED = "overlaps photos that it could not be matched to, so fruit may be repeated or missed"
-FEWEST_DEPTHS = 10  # below this, a photo's fruit height comes from its tie points
+FEWEST_DEPTHS = 25  # below this, a photo's fruit height comes from its tie points
 WIDEST_VIEW_M = 200
 
 
