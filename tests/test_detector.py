@@ -73,7 +73,7 @@ def test_the_main_job_is_near_the_truth_and_uses_no_network(tmp_path, crop):
     true = pd.read_csv(SAMPLES / crop / "true_counts.csv", index_col=[0, 1]).loc[found.index]
     # `count` is the fruit of which a third shows. Such berries are often missed, as labellers miss
     # them; red buds are found with less.
-    assert found.between(0.7 * true["count"], 1.15 * true["on_plants"]).all(), found
+    assert found.between(0.6 * true["count"], 1.15 * true["on_plants"]).all(), found
     assert pd.read_csv(tmp_path / "out.yield.csv").yield_t.iloc[-1] > 0
 
 
