@@ -1,7 +1,7 @@
 """Training crops: the papers' mosaic, scaling, turning and colour, and what a drone adds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from agricount.imagery.pixels import decode_jpeg, encode_jpeg
 
 SCALE_RANGE = (0.67, 1.42)
 PASTED_SHARE = 0.2
+SOFT_WEIGHT = 2.2  # of fruit under a typical blur
 MIN_VISIBLE_SHARE = 0.4  # of a box that the crop cuts
 
 
@@ -57,7 +58,9 @@ def training_crop(
             pixels, boxes = _paste_fruit(pixels, boxes, *pasted, rng)
         crop[y0:y1, x0:x1] = _relight(pixels, rng)
         labels.append(boxes.moved((x0, y0)))
-    return _degrade(crop, rng), Boxes.join(labels)
+    crop, weight = _refocus(crop, rng)
+    boxes = Boxes.join(labels)
+    return _degrade(crop, rng), replace(boxes, confidence=boxes.confidence * weight)
 
 
 def _random_view(
@@ -125,6 +128,17 @@ def _paste_fruit(
     x, y = boxes.centres.astype(int).T
     mixed = cv2.blendLinear(other, pixels, cover, 1 - cover)
     return mixed, Boxes.join([boxes[mask[y, x] == 0], fruit])
+
+
+def _refocus(pixels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Softer or crisper pixels, and the weight that keeps their count the same."""
+    if rng.random() < 0.3:
+        sigma = rng.uniform(0.4, 0.9)
+        return cv2.GaussianBlur(pixels, (0, 0), sigma), SOFT_WEIGHT ** (sigma / 0.65)
+    if rng.random() < 0.3:
+        soft = cv2.GaussianBlur(pixels, (0, 0), 0.6)
+        return cv2.addWeighted(pixels, 1.8, soft, -0.8, 0), SOFT_WEIGHT**-0.5
+    return pixels, 1.0
 
 
 def small_sensor(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
