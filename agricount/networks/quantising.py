@@ -57,7 +57,7 @@ def measure_ranges(network: Network, images: Iterable[Tensor]) -> Ranges:
         hook.remove()
     ranges = {}
     for name, block in _blocks(network):
-        lows, highs = torch.stack(seen[block]).T.cpu().numpy()
+        lows, highs = torch.stack(seen[block]).T.numpy()
         low, high = min(np.quantile(lows, 0.1), 0), max(np.quantile(highs, 0.9), 0)
         ranges[name] = np.array([low, high], np.float32)
     return ranges

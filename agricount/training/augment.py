@@ -136,8 +136,7 @@ def _refocus(pixels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
         sigma = rng.uniform(0.4, 0.9)
         return cv2.GaussianBlur(pixels, (0, 0), sigma), SOFT_WEIGHT ** (sigma / 0.65)
     if rng.random() < 0.3:
-        soft = cv2.GaussianBlur(pixels, (0, 0), 0.6)
-        return cv2.addWeighted(pixels, 1.8, soft, -0.8, 0), SOFT_WEIGHT**-0.5
+        return _unsharp_masked(pixels, 0.8, 0.6), SOFT_WEIGHT**-0.5
     return pixels, 1.0
 
 
@@ -149,7 +148,11 @@ def small_sensor(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _sharpened(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    amount, soft = rng.uniform(0.3, 1.3), cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.8, 2))
+    return _unsharp_masked(pixels, rng.uniform(0.3, 1.3), rng.uniform(0.8, 2))
+
+
+def _unsharp_masked(pixels: np.ndarray, amount: float, sigma: float) -> np.ndarray:
+    soft = cv2.GaussianBlur(pixels, (0, 0), sigma)
     return cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0)
 
 

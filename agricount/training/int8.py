@@ -2,18 +2,17 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 
-from agricount.boxes import Boxes
-from agricount.detection.detector import Detector
 from agricount.detection.model_file import RANGE_SUFFIX, ModelCard
-from agricount.detection.torch_engine import TorchEngine
 from agricount.networks.blocks import Network
 from agricount.networks.quantising import measure_ranges, quantised, with_rounded_weights
 from agricount.training import metrics
 from agricount.training.augment import Example, training_crop
+from agricount.training.val_boxes import val_boxes
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +33,7 @@ def for_int8(
     crops = (torch.tensor(training_crop(examples, CROP_PX, rng)[0]) for _ in range(CROPS))
     ranges = measure_ranges(rounded, (crop.permute(2, 0, 1)[None].float() for crop in crops))
 
-    def find(candidate: Network) -> list[Boxes]:
-        detector = Detector(card, TorchEngine(candidate, torch.device("cpu")), confidence=0.02)
-        return [detector.find(example.pixels) for example in val]
-
+    find = partial(val_boxes, card, val=val, device=torch.device("cpu"))
     confidence = metrics.unbiased_confidence(find(rounded), truth)
     exact, int8 = (
         metrics.score(find(candidate), truth, card.classes, confidence).overall

@@ -12,9 +12,8 @@ import safetensors.torch
 import torch
 
 from agricount.boxes import Boxes
-from agricount.detection.detector import Detector
 from agricount.detection.model_file import Architecture, Model, ModelCard, read_model, write_model
-from agricount.detection.torch_engine import TorchEngine, build_network, load_network, torch_device
+from agricount.detection.torch_engine import build_network, load_network, torch_device
 from agricount.errors import AgricountError
 from agricount.files import file_stamp, fingerprint
 from agricount.networks.blocks import Network
@@ -27,6 +26,7 @@ from agricount.training.int8 import for_int8
 from agricount.training.label_formats import LabelledImage, Labels, fruitless, read_labels
 from agricount.training.loop import Schedule, Trainer
 from agricount.training.plots import plot_history
+from agricount.training.val_boxes import val_boxes
 
 log = logging.getLogger(__name__)
 
@@ -100,8 +100,7 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> Model:
     val, where = load(dataset.val.renumbered(card.classes)), torch_device(device)
 
     def validate(network: Network) -> dict[str, float]:
-        detector = Detector(card, TorchEngine(network, where), confidence=0.02)
-        found, truth = [detector.find(e.pixels) for e in val], [e.boxes for e in val]
+        found, truth = val_boxes(card, network, val, where), [e.boxes for e in val]
         confidence = metrics.unbiased_confidence(found, truth)
         scores = metrics.score(found, truth, card.classes, confidence)
         return scores.overall | {"confidence": confidence}
