@@ -73,7 +73,7 @@ def test_the_main_job_is_near_the_truth_and_uses_no_network(tmp_path, crop):
     true = pd.read_csv(SAMPLES / crop / "true_counts.csv", index_col=[0, 1]).loc[found.index]
     # `count` is the fruit of which a third shows. Such berries are often missed, as labellers miss
     # them; red buds are found with less.
-    assert found.between(0.6 * true["count"], 1.15 * true["on_plants"]).all(), found
+    assert found.between(0.65 * true["count"], 1.15 * true["on_plants"]).all(), found
     assert pd.read_csv(tmp_path / "out.yield.csv").yield_t.iloc[-1] > 0
 
 
@@ -91,6 +91,8 @@ def test_the_count_holds_when_the_grid_moves_or_tiles_change(spec):
     assert count(lambda photo: detector.find(photo, wanted=window)) == pytest.approx(
         usual, rel=0.01
     )
+    in_step = count(lambda photo: detector.find(photo[64:, 64:]).moved((64, 64)))
+    assert in_step == pytest.approx(usual, rel=0.01)
     # The sample's coarse JPEG blocks move the count by up to 2.6%, as they fall on the stride.
     moved = count(lambda photo: detector.find(photo[27:, 27:]).moved((27, 27)))
     assert moved == pytest.approx(usual, rel=0.03)
