@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agricount.errors import AgricountError
+from agricount.runtime.errors import AgricountError
 
 if TYPE_CHECKING:
-    from agricount.survey import detect
+    from agricount.counting.detect import detect
     from agricount.yields.estimate import estimate_yield
 
 __version__ = "0.1.0"
 __all__ = ["AgricountError", "detect", "estimate_yield"]
 
-_HOMES = {"detect": "agricount.survey", "estimate_yield": "agricount.yields.estimate"}
+_HOMES = {"detect": "agricount.counting.detect", "estimate_yield": "agricount.yields.estimate"}
 
 
 def __getattr__(name: str) -> Any:

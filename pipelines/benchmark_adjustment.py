@@ -12,9 +12,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from agricount.geometry.camera import STRAIGHT_DOWN, Camera, Lens, turn
-from agricount.geometry.matching import Link, verified_link
-from agricount.geometry.registration import Registration
 from agricount.geometry.shots import Canopy, Shot
+from agricount.registration.matching import Link, verified_link
+from agricount.registration.whole_flight import Registration
 
 LENS = Lens((5472, 3078), (3666.67, 3666.67), (2736, 1539))
 TIES_PER_M2, NOISE_MRAD, FALSE_SHARE = 5, 0.5, 0.02

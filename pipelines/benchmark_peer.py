@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from agricount.stages.intake import find_photos
+from agricount.flight.intake import find_photos
 from pipelines.timing import time_agricount
 
 

@@ -12,11 +12,11 @@ import numpy as np
 import rasterio
 import shapely
 
-from agricount.boxes import Boxes
 from agricount.detection.cluster_nmf import cluster_nmf
+from agricount.geometry.boxes import Boxes
 from agricount.imagery.pixels import decode
-from agricount.outputs.geopackage import write_layer
-from agricount.outputs.survey_file import SurveyFile
+from agricount.survey.geopackage import write_layer
+from agricount.survey.reading import SurveyFile
 from pipelines.timing import time_agricount
 from sample_flights.renderer.flight import FIRST_PHOTO, to_lonlat
 from sample_flights.renderer.tagging import write_photo

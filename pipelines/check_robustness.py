@@ -10,11 +10,11 @@ import click
 import cv2
 import numpy as np
 
-from agricount.crops import load_model
 from agricount.detection.detector import Detector
 from agricount.detection.engines import DetectorSpec
-from agricount.files import find_files
+from agricount.detection.model_file import load_model
 from agricount.imagery.pixels import IMAGE_SUFFIXES, read_upright
+from agricount.runtime.files import find_files
 
 GAMMA = 2.2  # a stop doubles the light, not the pixel value
 SHIFT_PX = 27  # no multiple of any stride

@@ -11,10 +11,10 @@ from pathlib import Path
 import click
 import numpy as np
 
-from agricount.boxes import Boxes, paired_iou
-from agricount.crops import load_model
 from agricount.detection.cluster_nmf import cluster_nmf
 from agricount.detection.engines import DetectorSpec
+from agricount.detection.model_file import load_model
+from agricount.geometry.boxes import Boxes, paired_iou
 from agricount.imagery.pixels import read_upright
 from agricount.training import metrics
 from agricount.training.dataset import read_dataset

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import pandas as pd
 
-from agricount.outputs.survey_file import SurveyFile
+from agricount.survey.reading import SurveyFile
 from pipelines.timing import agricount_command, time_agricount
 
 

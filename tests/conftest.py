@@ -1,9 +1,11 @@
+import os
 import shutil
 from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from agricount.cli import main
 from tests.flights import Flight, render
@@ -55,3 +57,27 @@ def run():
         return result
 
     return invoke
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, through Playwright. CI fails without it; elsewhere its tests are skipped."""
+    path = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A fresh tab. A script error on it fails the test."""
+    context, errors = browser.new_context(), []
+    context.on("weberror", lambda error: errors.append(error.error))
+    yield context.new_page()
+    context.close()
+    assert not errors

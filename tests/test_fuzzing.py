@@ -8,17 +8,18 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from agricount import crops, yolo_text
+from agricount import crops
 from agricount.detection.model_file import read_model, write_model
-from agricount.errors import AgricountError
-from agricount.imagery import odm
-from agricount.outputs.survey_file import SurveyFile
-from agricount.stages.intake import shots_of, site_crs, take_in
-from agricount.training.label_formats import read_labels
+from agricount.flight import odm
+from agricount.flight.intake import shots_of, site_crs, take_in
+from agricount.labels import yolo_text
+from agricount.labels.formats import read_labels
+from agricount.runtime.errors import AgricountError
+from agricount.survey.reading import SurveyFile
 from agricount.yields.calibration import Calibration, Ratio
 from agricount.yields.samples import Samples
 from sample_flights.renderer.tagging import write_photo
-from tests.test_training import BOX, COCO_FILE, VOC, make
+from tests.labels.test_formats import BOX, COCO_FILE, VOC, make
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TOKENS = [

@@ -5,15 +5,15 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agricount.batch.plan import Farm, Plan
-from agricount.batch.season import write_season
+from agricount.batch.settings import BatchSettings, Farm
+from agricount.counting.detect import detect
+from agricount.counting.job import is_orthomosaic, polygon_file_hashes
 from agricount.crops import load_crop
-from agricount.errors import AgricountError
-from agricount.files import file_hash, file_stamp, find_files, fingerprint, whole_file
-from agricount.outputs.publishing import exclusive
-from agricount.stages.intake import PHOTO_SUFFIXES
-from agricount.stages.job import is_orthomosaic, polygon_file_hashes
-from agricount.survey import detect
+from agricount.flight.intake import PHOTO_SUFFIXES
+from agricount.reports.season import write_season
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import file_hash, file_stamp, find_files, fingerprint
+from agricount.runtime.outputs import exclusive, whole_file
 from agricount.yields.estimate import ENDINGS, estimate_yield
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Outcome:
     failed: list[str] = field(default_factory=list)
 
 
-def run_batch(plan: Plan) -> Outcome:
+def run_batch(plan: BatchSettings) -> Outcome:
     """A flight that fails is reported, and the rest still run."""
     outcome = Outcome()
     with exclusive(plan.results / "batch"):
@@ -65,7 +65,7 @@ def _visible(folder: Path) -> list[Path]:
     return [entry for entry in entries if not entry.name.startswith((".", "@", "$", "lost+found"))]
 
 
-def _attempt(plan: Plan, farm: Farm, flight: Path, outcome: Outcome) -> None:
+def _attempt(plan: BatchSettings, farm: Farm, flight: Path, outcome: Outcome) -> None:
     label = flight.relative_to(plan.inbox).as_posix()
     try:
         files = (
@@ -97,7 +97,7 @@ def _still_arriving(paths: list[Path], settle_minutes: float) -> bool:
 
 
 def _bring_up_to_date(
-    plan: Plan, farm: Farm, flight: Path, files: list[Path], output: Path
+    plan: BatchSettings, farm: Farm, flight: Path, files: list[Path], output: Path
 ) -> bool:
     """Whether anything had to be done. New blocks or samples redo the yield alone, which leaves
     edited detections in place."""

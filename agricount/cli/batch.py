@@ -10,10 +10,10 @@ from agricount.cli import options
 @options.quiet
 def command(plan: Path) -> None:
     """For cron: detect and yield on each new flight that PLAN (TOML) finds."""
-    from agricount.batch.plan import Plan
     from agricount.batch.run import run_batch
+    from agricount.batch.settings import BatchSettings
 
-    outcome = run_batch(Plan.read(plan))
+    outcome = run_batch(BatchSettings.read(plan))
     for label, flights in ("Done", outcome.done), ("Still being copied", outcome.waiting):
         for flight in flights:
             options.say(f"{label}: {flight}")

@@ -5,7 +5,7 @@ import click
 from agricount.cli import options
 
 if TYPE_CHECKING:
-    from agricount.stages.summary import Survey
+    from agricount.counting.summary import SurveySummary
 
 
 @click.command("detect")
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def command(as_json: bool, **settings: Any) -> None:
     """Map and count the fruit in a folder of photos, or one GeoTIFF."""
     options.require_crop_or_model(settings["crop"], settings["model"])
-    from agricount.survey import detect
+    from agricount.counting.detect import detect
 
     survey = detect(**settings)
     if as_json:
@@ -39,7 +39,7 @@ def command(as_json: bool, **settings: Any) -> None:
         options.say(describe(survey))
 
 
-def describe(survey: "Survey") -> str:
+def describe(survey: "SurveySummary") -> str:
     photos, outside = survey.photos, survey.count - int(survey.counts["count"].sum())
     count = f"{survey.count:,}" if survey.exact else f"About {survey.count:,}"
     fit = f" to {survey.residual_px:.1f} px" * bool(survey.residual_px)

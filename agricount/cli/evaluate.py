@@ -36,9 +36,9 @@ def command(
 ) -> None:
     """Score a model on labelled images: YOLO, Pascal VOC or COCO."""
     options.require_crop_or_model(crop, model)
-    from agricount.crops import load_model
     from agricount.detection.engines import DetectorSpec
-    from agricount.evaluation import evaluate
+    from agricount.detection.model_file import load_model
+    from agricount.training.evaluation import evaluate
 
     scores = evaluate(
         data, output, DetectorSpec(load_model(crop, model), confidence, device), gsd_mm, workers

@@ -28,8 +28,8 @@ def command(file: Path, to: str, output: Path | None, overwrite: bool) -> None:
 
         export_onnx(read_model(model_path(file)), output)
     else:
-        from agricount.outputs.export import export_detections
-        from agricount.outputs.survey_file import SurveyFile
+        from agricount.reports.export import export_detections
+        from agricount.survey.reading import SurveyFile
 
         export_detections(SurveyFile.open(file), output, to)
     options.say(f"Wrote {output}.")

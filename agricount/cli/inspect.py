@@ -25,7 +25,7 @@ def command(
     options.require_crop_or_model(crop, model)
     from agricount.crops import load_crop
     from agricount.detection.model_file import read_model
-    from agricount.stages.inspection import inspect
+    from agricount.planning.inspection import inspect
 
     profile, weights = load_crop(crop, model)
     found = inspect(input, profile, read_model(weights).card if weights else None, height, geo)

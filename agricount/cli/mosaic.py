@@ -28,8 +28,8 @@ def command(
 ) -> None:
     """Make an orthomosaic from a survey's photos and poses."""
     options.require_free(output, overwrite)
-    from agricount.outputs.mosaic import write_mosaic
-    from agricount.outputs.survey_file import SurveyFile
+    from agricount.reports.mosaic import write_mosaic
+    from agricount.survey.reading import SurveyFile
 
     canvas = write_mosaic(SurveyFile.open(survey), output, gsd_mm, photos, workers)
     width, height = canvas.size

@@ -41,9 +41,9 @@ def command(
 ) -> None:
     """Find fruit in plain images, and write YOLO text."""
     options.require_crop_or_model(crop, model)
-    from agricount.crops import load_model
     from agricount.detection.engines import DetectorSpec
-    from agricount.prediction import predict
+    from agricount.detection.model_file import load_model
+    from agricount.training.prediction import predict
 
     counts = predict(
         images, output, DetectorSpec(load_model(crop, model), confidence, device), **settings

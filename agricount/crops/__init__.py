@@ -5,10 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from agricount.detection.model_file import Model, read_model
-from agricount.errors import AgricountError
-from agricount.geometry.shots import Canopy
-from agricount.validation import Checked
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.validation import Checked
 
 SHIPPED = Path(__file__).parent
 
@@ -46,10 +44,6 @@ class Crop(Checked):
             raise ValueError("visible_share is a share, such as 0.2, not a percentage")
         return self
 
-    @property
-    def canopy(self) -> Canopy:
-        return Canopy(self.fruit_height_m, self.closed_canopy)
-
 
 def shipped_crops() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
@@ -79,13 +73,6 @@ def load_crop(crop: str | Path | None, model: str | Path | None = None) -> tuple
         )
     profile = Crop.from_toml(path)
     return profile, weights or (model_path(profile.model, path.parent) if profile.model else None)
-
-
-def load_model(crop: str | Path | None, model: str | Path | None) -> Model:
-    profile, weights = load_crop(crop, model)
-    if weights is None:
-        raise AgricountError(f"The profile of {profile.name} names no model. Give --model.")
-    return read_model(weights)
 
 
 def model_path(name: str | Path, folder: Path = Path()) -> Path:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from agricount.boxes import Boxes, paired_iou
+from agricount.geometry.boxes import Boxes, paired_iou
 
 
 def cluster_nmf(boxes: Boxes, suppress_iou: float, fuse_iou: float) -> Boxes:

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from scipy.special import expit, logit
 
-from agricount.boxes import Boxes
 from agricount.detection.cluster_nmf import cluster_nmf
 from agricount.detection.model_file import ModelCard
 from agricount.detection.tiles import Tile, plan_tiles, trim
+from agricount.geometry.boxes import Boxes
 
 PADDING_GREY = 114
 FUSION_FLOOR = 0.25  # boxes below the threshold still take part in fusion, down to this

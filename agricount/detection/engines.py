@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from agricount.detection.detector import Detector, Engine
 from agricount.detection.model_file import Model
-from agricount.errors import AgricountError
+from agricount.runtime.errors import AgricountError
 
 _lock = threading.Lock()
 _engines: dict[tuple[str, str, int], Engine] = {}

@@ -10,9 +10,10 @@ import safetensors
 import safetensors.numpy
 from pydantic import Field, model_validator
 
-from agricount.errors import AgricountError
-from agricount.files import whole_file
-from agricount.validation import Checked
+from agricount.crops import load_crop
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.outputs import whole_file
+from agricount.runtime.validation import Checked
 
 MAX_MODEL_MB = 500
 RANGE_SUFFIX = ".int8_range"
@@ -105,3 +106,10 @@ def write_model(path: Path, card: ModelCard, weights: dict[str, np.ndarray]) -> 
     packed = {name: np.array(values, order="C") for name, values in weights.items()}
     with whole_file(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(packed, {"agricount": card.model_dump_json()}))
+
+
+def load_model(crop: str | Path | None, model: str | Path | None) -> Model:
+    profile, weights = load_crop(crop, model)
+    if weights is None:
+        raise AgricountError(f"The profile of {profile.name} names no model. Give --model.")
+    return read_model(weights)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from agricount.detection.model_file import Model
 from agricount.detection.torch_engine import load_network, to_onnx
-from agricount.files import whole_file
-from agricount.networks.blocks import Network
+from agricount.networks.layers import Network
+from agricount.runtime.outputs import whole_file
 
 
 class Decoded(nn.Module):

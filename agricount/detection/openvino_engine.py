@@ -12,7 +12,8 @@ import platformdirs
 
 from agricount import __version__
 from agricount.detection.model_file import Model
-from agricount.files import fingerprint, whole_file
+from agricount.runtime.files import fingerprint
+from agricount.runtime.outputs import whole_file
 
 # OpenVINO's converter sends telemetry when it is imported, and is not needed.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agricount.boxes import Window
+from agricount.geometry.boxes import Window
 
 
 @dataclass(frozen=True)

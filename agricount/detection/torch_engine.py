@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from agricount.detection.model_file import Architecture, Model
-from agricount.errors import AgricountError
-from agricount.networks.blocks import Network
+from agricount.networks.layers import Network
 from agricount.networks.pf_yolo import PfYolo
 from agricount.networks.sfhg_yolo import SfhgYolo
+from agricount.runtime.errors import AgricountError
 
 
 def build_network(architecture: Architecture, classes: int) -> Network:

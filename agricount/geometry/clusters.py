@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from agricount.boxes import Boxes
+from agricount.geometry.boxes import Boxes
 from agricount.geometry.graph import components
 
 TOUCHING = 1.2  # centres this many mean box sides apart

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from agricount.boxes import Boxes
+from agricount.geometry.boxes import Boxes
 from agricount.geometry.ownership import Neighbourhood
 from agricount.geometry.resampling import view_from_above
-from agricount.geometry.shots import Placed
+from agricount.geometry.shots import Pose
 
 MIN_BASELINE = 0.05  # of the distance to the fruit: a hovering drone gives no parallax
 MAX_PARTNERS = 8
@@ -101,7 +101,7 @@ def locate(
     return xyz, measured
 
 
-def _vote(z: np.ndarray, scores: np.ndarray, own: Placed) -> tuple[np.ndarray, np.ndarray]:
+def _vote(z: np.ndarray, scores: np.ndarray, own: Pose) -> tuple[np.ndarray, np.ndarray]:
     """From (TRIES, n) matches, each fruit's best and its score, raised where others agree.
 
     Of the matches that agree, the first is taken: it is the one across the nearest seam.
@@ -114,7 +114,7 @@ def _vote(z: np.ndarray, scores: np.ndarray, own: Placed) -> tuple[np.ndarray, n
     return agree[winner, :, fruit].argmax(axis=1), support[winner, fruit]
 
 
-def _rank(rivals: list[Placed], xyz: np.ndarray) -> np.ndarray:
+def _rank(rivals: list[Pose], xyz: np.ndarray) -> np.ndarray:
     """(TRIES, n): the nearest rivals that frame each point, or -1."""
     gaps = np.full((len(rivals) + TRIES, len(xyz)), np.inf)
     for n, rival in enumerate(rivals):
@@ -129,9 +129,9 @@ def _rank(rivals: list[Placed], xyz: np.ndarray) -> np.ndarray:
 def _search(
     slopes: np.ndarray,
     side_px: float,
-    own: Placed,
+    own: Pose,
     grey: np.ndarray,
-    rival: Placed,
+    rival: Pose,
     rival_grey: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Both photos are laid on one level plane, with x along the baseline. A fruit's ray is then
@@ -154,7 +154,7 @@ def _search(
     ends = np.array([seen_by_rival(relief.low_z), seen_by_rival(relief.high_z)]) / step_m
     low, high = ends.min(axis=0) - band - half, ends.max(axis=0) + band + half + 1
 
-    def view(photo: Placed, image: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def view(photo: Pose, image: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         size = np.ceil(stop - start).astype(int) + 2
         return view_from_above(
             photo.camera, image, axes @ start * step_m, axes * step_m, size, plane_z

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from agricount.geometry.ownership import Flight
+from agricount.geometry.ownership import PosedFlight
 from agricount.geometry.resampling import padded_grid, warp
 
 STEP = 4  # output pixels that share an owner
@@ -39,7 +39,7 @@ class Canvas:
 
 
 def paint(
-    flight: Flight,
+    flight: PosedFlight,
     canvas: Canvas,
     load_rgb: Callable[[int], np.ndarray],
     fruit_xyz: np.ndarray | None = None,

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from agricount.geometry.shots import Placed
+from agricount.geometry.shots import Pose
 
 PLAN_CELLS = 96  # along the frame's longer side
 WINDOW_HEADROOM = 0.65  # of the height that depth searches above the typical fruit
@@ -22,9 +22,9 @@ class Neighbourhood:
     """
 
     number: int
-    own: Placed
+    own: Pose
     numbers: list[int]
-    rivals: list[Placed]
+    rivals: list[Pose]
 
     def owns(self, xyz: np.ndarray, slack_m: float = 0.0) -> np.ndarray:
         """Of (n, 3) points in the photo's frame. With slack, also those that it nearly owns."""
@@ -83,14 +83,14 @@ class Neighbourhood:
         margin = 0.7 * max(size) / PLAN_CELLS * np.array([-1, -1, 1, 1])
         return (np.tile(self.candidate_pixels, 2) + margin).clip(0, np.tile(size, 2))
 
-    def baseline(self, rival: Placed) -> float:
+    def baseline(self, rival: Pose) -> float:
         return float(np.hypot(*(rival.camera.position - self.own.camera.position)[:2]))
 
 
-class Flight:
+class PosedFlight:
     """The placed photos, indexed by the ground that they can see."""
 
-    def __init__(self, photos: Sequence[Placed]) -> None:
+    def __init__(self, photos: Sequence[Pose]) -> None:
         self.photos = photos
         self.reaches = shapely.buffer(
             [p.camera.footprint(p.relief.low_z).convex_hull for p in photos], 0.2, quad_segs=1

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from agricount.crops import Crop
 from agricount.geometry.camera import Camera, Lens
 
 SURVEY_GRADE_M = 0.15
@@ -46,6 +47,10 @@ class Canopy:
 
     fruit_height_m: float
     closed: bool = False
+
+    @classmethod
+    def of(cls, crop: Crop) -> "Canopy":
+        return cls(crop.fruit_height_m, crop.closed_canopy)
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ def _floor_slope(xy: np.ndarray, z: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class Pose:
     """A registered photo. Photos of one `group` are tied to each other by matches."""
 
     camera: Camera
@@ -121,7 +126,7 @@ class Placed:
         return json.dumps(asdict(self), default=np.ndarray.tolist)
 
     @classmethod
-    def from_json(cls, text: str) -> "Placed":
+    def from_json(cls, text: str) -> "Pose":
         values = json.loads(text)
         stored = values["camera"]
         lens: dict[str, Any] = {

@@ -1,1 +1,1 @@
-"""Photos, their tags, and rasters."""
+"""Pixels and rasters."""

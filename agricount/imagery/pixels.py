@@ -12,9 +12,9 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps
 
-from agricount.boxes import Boxes
-from agricount.errors import AgricountError, UnusablePhotoError
-from agricount.files import whole_file
+from agricount.geometry.boxes import Boxes
+from agricount.runtime.errors import AgricountError, UnusablePhotoError
+from agricount.runtime.outputs import whole_file
 
 JPEG_SUFFIXES = {".jpg", ".jpeg"}
 IMAGE_SUFFIXES = JPEG_SUFFIXES | {".png", ".tif", ".tiff", ".bmp", ".webp"}

@@ -18,10 +18,10 @@ from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from agricount.boxes import Window as Extent
-from agricount.errors import AgricountError
-from agricount.geometry import site
+from agricount.fields import site
+from agricount.geometry.boxes import Window as Extent
 from agricount.geometry.orthophoto import Canvas
+from agricount.runtime.errors import AgricountError
 
 MAX_GIGAPIXELS = 2000
 TRUE_SCALE_TOLERANCE = 0.002

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from agricount.networks.blocks import CoordinateAttention, conv
+from agricount.networks.layers import CoordinateAttention, conv
 
 # Per stage and block: kernel, expanded channels, outputs, stride, attention's hidden channels.
 STAGES = (

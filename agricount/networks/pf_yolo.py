@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from agricount.networks.blocks import C3, PathAggregation, PyramidPooling, conv, scaled
+from agricount.networks.layers import C3, PathAggregation, PyramidPooling, conv, scaled
 
 CHANNELS = {2: 32, 4: 64, 8: 128, 16: 256, 32: 384, 64: 512}  # by stride, at width 1
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from agricount.networks.blocks import Network
+from agricount.networks.layers import Network
 
 WEIGHT_LEVELS = 63  # 7 bits: without VNNI, a sum of two 8-bit products can overflow
 Ranges = Mapping[str, np.ndarray]  # by layer: the least and most that enters it

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agricount.networks import mobilenet
-from agricount.networks.blocks import PathAggregation, conv, enlarge, scaled
+from agricount.networks.layers import PathAggregation, conv, enlarge, scaled
 
 NECK_CHANNELS = {4: 48, 8: 96, 16: 192, 32: 320}  # by stride, at width 1
 

@@ -1,1 +1,1 @@
-"""Label formats, augmentation, losses, the training loop and metrics."""
+"""Augmentation, losses, the training loop and evaluation."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from agricount.boxes import Boxes
 from agricount.detection.detector import PADDING_GREY
+from agricount.geometry.boxes import Boxes
 from agricount.imagery.pixels import decode_jpeg, encode_jpeg
 
 SCALE_RANGE = (0.67, 1.42)

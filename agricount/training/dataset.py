@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from agricount.detection.detector import resample
-from agricount.files import whole_file
 from agricount.imagery.pixels import read_upright
+from agricount.labels.formats import LabelledImage, Labels, read_labels
+from agricount.runtime.outputs import whole_file
 from agricount.training.augment import Example
-from agricount.training.label_formats import LabelledImage, Labels, read_labels
 
 VAL_SHARE = 0.2
 SPLIT_FOLDER = re.compile(r"(?:^|[_.-])(train|val|valid|validation|test)(?:\d*|_data)$", re.I)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from agricount.detection.model_file import RANGE_SUFFIX, ModelCard
-from agricount.networks.blocks import Network
+from agricount.networks.layers import Network
 from agricount.networks.quantising import measure_ranges, quantised, with_rounded_weights
 from agricount.training import metrics
 from agricount.training.augment import Example, training_crop

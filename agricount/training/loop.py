@@ -13,9 +13,9 @@ import safetensors.torch
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from agricount.files import whole_file
-from agricount.networks.blocks import Network
-from agricount.progress import progress
+from agricount.networks.layers import Network
+from agricount.runtime.outputs import whole_file
+from agricount.runtime.progress import progress
 from agricount.training.augment import Example, training_crop
 from agricount.training.losses import detection_loss
 from agricount.training.optimiser import make_optimisers

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agricount.boxes import Boxes
+from agricount.geometry.boxes import Boxes
 
 CELLS_PER_FRUIT = 4
 BOX_WEIGHT, CLASS_WEIGHT = 2.0, 0.5

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agricount.boxes import Boxes
 from agricount.detection.cluster_nmf import overlapping_pairs
+from agricount.geometry.boxes import Boxes
 
 IOU_STEPS = np.linspace(0.5, 0.95, 10)
 RECALL_STEPS = np.linspace(0, 1, 101)

@@ -11,21 +11,21 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from agricount.boxes import Boxes
 from agricount.detection.model_file import Architecture, Model, ModelCard, read_model, write_model
 from agricount.detection.torch_engine import build_network, load_network, torch_device
-from agricount.errors import AgricountError
-from agricount.files import file_stamp, fingerprint
-from agricount.networks.blocks import Network
+from agricount.geometry.boxes import Boxes
+from agricount.labels.formats import LabelledImage, Labels, fruitless, read_labels
+from agricount.networks.layers import Network
 from agricount.networks.sfhg_yolo import SfhgYolo
-from agricount.progress import progress
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import file_stamp, fingerprint
+from agricount.runtime.progress import progress
 from agricount.training import metrics
 from agricount.training.augment import Example, shrunk_emphasis
+from agricount.training.curves import plot_history
 from agricount.training.dataset import load_example, read_dataset
 from agricount.training.int8 import for_int8
-from agricount.training.label_formats import LabelledImage, Labels, fruitless, read_labels
 from agricount.training.loop import Schedule, Trainer
-from agricount.training.plots import plot_history
 from agricount.training.val_boxes import val_boxes
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import torch
 
-from agricount.boxes import Boxes
 from agricount.detection.detector import Detector
 from agricount.detection.model_file import ModelCard
 from agricount.detection.torch_engine import TorchEngine
-from agricount.networks.blocks import Network
+from agricount.geometry.boxes import Boxes
+from agricount.networks.layers import Network
 from agricount.training.augment import Example
 
 

@@ -1,1 +1,1 @@
-"""From counts to tonnes: density, calibration, intervals and the report."""
+"""From counts to tonnes: samples, ratios and intervals."""

@@ -8,10 +8,10 @@ import numpy as np
 import tomli_w
 from pydantic import Field
 
-from agricount.errors import AgricountError
-from agricount.files import whole_file
-from agricount.outputs.survey_file import SurveyInfo
-from agricount.validation import Checked
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.outputs import whole_file
+from agricount.runtime.validation import Checked
+from agricount.survey.reading import SurveyInfo
 from agricount.yields.extrapolation import jackknife_variance
 
 FEWEST_SAMPLES = 5

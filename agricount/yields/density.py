@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from agricount.blocks import Blocks
-from agricount.errors import AgricountError
-from agricount.outputs.survey_file import SurveyFile
-from agricount.outputs.tables import seen_parts
-from agricount.polygons import points_inside
+from agricount.fields.blocks import Blocks
+from agricount.fields.polygons import points_inside
+from agricount.runtime.errors import AgricountError
+from agricount.survey.reading import SurveyFile
+from agricount.survey.tables import seen_parts
 
 MAX_CELLS = 1_000_000
 CELL_SIZES_M = 1, 2, 5, 10, 20, 50, 100

@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from agricount.errors import AgricountError
-from agricount.files import whole_file
-from agricount.outputs.publishing import exclusive, require_closed
-from agricount.outputs.survey_file import SurveyFile
-from agricount.outputs.tables import write_csv
-from agricount.yields import maps
+from agricount.reports import maps
+from agricount.reports.report import render_report
+from agricount.reports.wording import Units
+from agricount.runtime.csv_files import write_csv
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.outputs import exclusive, whole_file
+from agricount.survey.publishing import require_closed
+from agricount.survey.reading import SurveyFile
 from agricount.yields.calibration import Calibration, Fit
 from agricount.yields.density import tally
 from agricount.yields.rates import Rates
-from agricount.yields.report import render_report
 from agricount.yields.result import YieldEstimate
 from agricount.yields.samples import Samples
 from agricount.yields.table import (
@@ -27,7 +28,6 @@ from agricount.yields.table import (
     kg_per_fruit,
     yield_table,
 )
-from agricount.yields.wording import Units
 
 PathName = str | PathLike[str]
 ENDINGS = ".yield.csv", ".yield.gpkg", ".yield.tif", ".html"

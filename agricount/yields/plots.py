@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from agricount.blocks import Blocks
-from agricount.errors import AgricountError
-from agricount.files import whole_file
-from agricount.geometry import site
+from agricount.fields import site
+from agricount.fields.blocks import Blocks
+from agricount.fields.polygons import points_inside
 from agricount.geometry.orthophoto import Canvas
 from agricount.imagery.pixels import encode_jpeg
 from agricount.imagery.raster import Raster
-from agricount.outputs.mosaic import Painter
-from agricount.outputs.survey_file import SurveyFile
-from agricount.outputs.tables import write_csv
-from agricount.outputs.templating import render
-from agricount.polygons import points_inside
+from agricount.reports.mosaic import Painter
+from agricount.reports.templating import render
+from agricount.runtime.csv_files import write_csv
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.outputs import whole_file
+from agricount.survey.reading import SurveyFile
 from agricount.yields.rates import Rates
 
 PLOT_M = 1.5

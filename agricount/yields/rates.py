@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agricount.crops import Assumption, Crop, FruitClass
-from agricount.errors import AgricountError
+from agricount.runtime.errors import AgricountError
 from agricount.yields.calibration import Ratio
 
 BASES = "calibrated", "carried", "assumed"  # from the firmest down

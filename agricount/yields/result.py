@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from agricount.reports.wording import RANGE_NAMES, Units, figure
 from agricount.yields.calibration import Ratio
-from agricount.yields.wording import RANGE_NAMES, Units, figure
 
 
 @dataclass(frozen=True)

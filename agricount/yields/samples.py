@@ -10,12 +10,12 @@ import numpy as np
 import pyproj
 import shapely
 
-from agricount.blocks import as_text
-from agricount.errors import AgricountError
-from agricount.outputs.survey_file import SurveyFile
-from agricount.polygons import read_polygons
+from agricount.fields.blocks import as_text
+from agricount.fields.polygons import read_polygons
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.sheets import Row, read_dates, read_numbers, read_sheet
+from agricount.survey.reading import SurveyFile
 from agricount.yields.calibration import FEWEST_SAMPLES, Fit, Ratio
-from agricount.yields.sheets import Row, read_dates, read_numbers, read_sheet
 
 MEASURES = "kg", "picked", "counted"
 SHEET_SUFFIXES = {".csv", ".tsv", ".txt"}

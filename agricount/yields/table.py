@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from agricount.blocks import TOTAL, Blocks
-from agricount.outputs.survey_file import SurveyFile
-from agricount.outputs.tables import LEAST_SEEN_M2
+from agricount.fields.blocks import TOTAL, Blocks
+from agricount.reports.wording import ACRES_PER_HA, M2_PER_FT2, SHORT_TONS_PER_T
+from agricount.survey.reading import SurveyFile
+from agricount.survey.tables import LEAST_SEEN_M2
 from agricount.yields.density import Tally
 from agricount.yields.extrapolation import sampling_error, spreads_across
 from agricount.yields.interval import Part, tonnage
@@ -30,7 +31,6 @@ COLUMNS = [
     "t_per_ha",
     "basis",
 ]
-ACRES_PER_HA, SHORT_TONS_PER_T, M2_PER_FT2 = 2.4710538, 1.1023113, 0.09290304
 
 
 @dataclass(frozen=True)

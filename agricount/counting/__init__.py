@@ -1,0 +1,1 @@
+"""`detect`: from photos or an orthomosaic to each fruit, counted once."""

@@ -1,0 +1,1 @@
+"""The farm on the map: its CRS, blocks and rows."""

@@ -1,0 +1,1 @@
+"""Labelled boxes and points. Each format is read and written in one place."""

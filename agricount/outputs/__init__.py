@@ -1,1 +1,0 @@
-"""The files that users get: GeoPackages, CSV, mosaics and exports."""

@@ -1,0 +1,1 @@
+"""`plan` and `inspect`: what to fly, and whether it was flown."""

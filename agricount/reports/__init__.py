@@ -1,0 +1,1 @@
+"""Pages, maps, the mosaic and exports, and all their wording."""

@@ -1,0 +1,1 @@
+"""What every command needs: errors, files, progress, workers and finished work."""

@@ -1,1 +1,0 @@
-"""The steps of `detect`, which survey.py strings together."""

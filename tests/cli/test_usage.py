@@ -1,0 +1,2 @@
+def test_usage_errors_exit_2(run):
+    assert "--crop" in run("detect", "somewhere", status=2).stderr

@@ -1,0 +1,112 @@
+from datetime import datetime
+
+import numpy as np
+import piexif
+import pytest
+from PIL import Image
+
+from agricount.flight.tags import read_tags
+from agricount.geometry.camera import spin_of, tilt_of
+from agricount.runtime.errors import UnusablePhotoError
+from sample_flights.renderer.tagging import write_photo
+from tests.flights import SHARED
+
+DJI = 'xmlns:d="http://www.dji.com/drone-dji/1.0/"'
+
+
+def tags_of(tmp_path, xmp="", size=(1200, 900), exif=None):
+    Image.new("RGB", size).save(tmp_path / "a.jpg", xmp=xmp.encode(), exif=piexif.dump(exif or {}))
+    return read_tags(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize(
+    "xmp",
+    [
+        f'<a {DJI} d:GimbalYawDegree="+40" d:GimbalPitchDegree="-90" d:GimbalRollDegree="0"/>',
+        f'<a {DJI} d:GimbalYawDegree="-140" d:GimbalPitchDegree="-90" d:GimbalRollDegree="180">',
+        f"<a {DJI}><d:GimbalYawDegree>80/2</d:GimbalYawDegree><d:GimbalPitchDegree>-90<broken",
+        '<a xmlns:C="http://pix4d.com/camera/1.0/" C:Yaw="40" C:Pitch="0" C:Roll="0"/>',
+        '<a xmlns:p="http://www.parrot.com/drone-parrot/1.0/" p:CameraYawDegree="40" '
+        'p:CameraPitchDegree="-90"/>',
+    ],
+)
+def test_vendors_and_spellings_agree_on_the_attitude(tmp_path, xmp):
+    attitude = tags_of(tmp_path, xmp).attitude
+    assert np.degrees([spin_of(attitude), tilt_of(attitude)]) == pytest.approx([-40, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "gps",
+    [
+        {1: "N", 2: ((0, 1),) * 3, 3: "E", 4: ((0, 1),) * 3},
+        {1: "N", 2: ((0, 0),) * 3, 3: "E", 4: ((0, 0),) * 3},
+        {2: ((45, 1),) * 3, 4: ((45, 1),) * 3},
+    ],
+)
+def test_no_fix_zero_rationals_and_no_hemisphere_are_no_position(tmp_path, gps):
+    assert tags_of(tmp_path, exif={"GPS": gps}).lonlat is None
+    xmp = f'<a {DJI} d:GpsLatitude="-45.5" d:GpsLongtitude="-70.25"/>'
+    assert tags_of(tmp_path, xmp, exif={"GPS": gps}).lonlat == (-70.25, -45.5)
+
+
+def test_gps_altitude_is_never_a_height(tmp_path):
+    tags = tags_of(tmp_path, exif={"GPS": {5: 1, 6: (1166, 10)}})
+    assert (tags.altitude_m, tags.above_takeoff_m) == (-116.6, None)
+
+
+@pytest.mark.parametrize(
+    ("size", "shrink"), [((5472, 3078), 1), ((4864, 3648), 1), ((2736, 1824), 2)]
+)
+def test_sensor_modes_share_one_focal_length(tmp_path, size, shrink):
+    write_photo(tmp_path / "a.jpg", np.zeros((*size[::-1], 3), np.uint8), None, datetime.min, {})
+    assert read_tags(tmp_path / "a.jpg").lens.focal_px[0] == pytest.approx(3666.67 / shrink)
+
+
+def test_stale_and_junk_focal_plane_tags(tmp_path):
+    stale = {0x920A: (43, 10), 0xA002: 4000, 0xA003: 3000, 0xA20E: (16393, 1), 0xA210: 2}
+    assert tags_of(tmp_path, exif={"Exif": stale}).lens.focal_px[0] == pytest.approx(832.6, abs=1)
+    junk = stale | {0xA20E: (72, 1), 0xA405: 24}
+    assert tags_of(tmp_path, exif={"Exif": junk}).lens.focal_px[0] == pytest.approx(832, abs=2)
+
+
+@pytest.mark.parametrize(("flag", "k1"), [(0, [-0.2]), (1, [])])
+def test_dewarp_data_is_rescaled_and_never_applied_twice(tmp_path, flag, k1):
+    xmp = (
+        f'<a {DJI} d:CalibratedOpticalCenterX="2400" d:CalibratedOpticalCenterY="1800" '
+        'd:CalibratedFocalLength="3600" d:DewarpData="x;3600,3600,8,0,-0.2,0.1,0,0,0" '
+        f'd:DewarpFlag="{flag}"/>'
+    )
+    lens = tags_of(tmp_path, xmp).lens
+    assert (lens.focal_px[0], list(lens.brown[:1])) == (900, k1)
+
+
+def test_a_huge_photo_is_refused_from_its_header(tmp_path):
+    Image.new("RGB", (16, 16)).save(tmp_path / "a.jpg")
+    data = (
+        (tmp_path / "a.jpg").read_bytes().replace(b"\x08\x00\x10\x00\x10", b"\x08\xf0\x00\xf0\x00")
+    )
+    (tmp_path / "a.jpg").write_bytes(data)
+    with pytest.raises(UnusablePhotoError, match="megapixels"):
+        read_tags(tmp_path / "a.jpg")
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs the shared data")
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("dji_fc6310_cropped.JPG", "cropped"),
+        ("dji_fc6310_resized.jpg", "too high"),
+        ("dji_m3t_thermal_R.JPG", "GPS"),
+        ("dji_mavic2pro_thumbnail.jpg", "thumbnail"),
+        ("dji_p4rtk_oblique_resized.tif", "straight down"),
+        ("dji_x3_below_sea_level.JPG", "too high"),
+        ("dji_xt2_thermal.tiff", "thermal"),
+        ("dji_xt2_visible.jpg", "height"),
+        ("flir_duo_no_fix.JPG", "GPS"),
+        ("parrot_sequoia_RGB.JPG", "height"),
+    ],
+)
+def test_real_cameras_are_refused_for_the_right_reason(tmp_path, run, name, cause):
+    (tmp_path / name).write_bytes((SHARED / "cameras" / name).read_bytes())
+    for command in ["inspect"], ["detect", "-o", tmp_path / "out.gpkg"]:
+        assert cause in run(*command, tmp_path, "--crop", "blueberry", status=1).stderr
