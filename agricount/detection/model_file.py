@@ -57,6 +57,7 @@ class ModelCard(Checked):
     terms: str = ""
     notes: str = ""
     accuracy: dict[str, float] = Field(default_factory=dict)
+    false_per_megapixel: float | None = Field(default=None, ge=0)  # on fruitless ground, at gsd_mm
 
     @model_validator(mode="after")
     def tiles_fit_the_network(self) -> Self:
