@@ -3,22 +3,24 @@
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from agricount.geometry.boxes import Boxes
+from agricount.imagery import jpeg
 from agricount.runtime.errors import AgricountError, UnusablePhotoError
 from agricount.runtime.outputs import whole_file
 
 JPEG_SUFFIXES = {".jpg", ".jpeg"}
 IMAGE_SUFFIXES = JPEG_SUFFIXES | {".png", ".tif", ".tiff", ".bmp", ".webp"}
-BASELINE_FRAME, START_OF_SCAN = 0xC0, 0xDA
+# The EXIF orientations that need each step, in this order, to bring a picture upright.
+MIRRORED_LEFT_RIGHT, MIRRORED_TOP_BOTTOM, TRANSPOSED = (2, 3, 7, 8), (3, 4, 6, 7), (5, 6, 7, 8)
 MAX_MEGAPIXELS = 160
 MAX_FILE_MB = 1000
 TOO_LARGE = f"larger than the limit of {MAX_MEGAPIXELS} megapixels and {MAX_FILE_MB} MB for a photo"
@@ -47,29 +49,32 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
 
 def decode(path: Path, shrink: int = 1, rows: int | None = None) -> np.ndarray:
-    """RGB, as stored. `shrink` is 1, 2, 4 or 8, and sizes round up.
+    """An image file's RGB pixels, as stored. `shrink` is 1, 2, 4 or 8, and sizes round up.
 
     Given `rows`, it may stop after so many stored rows, and no longer notices damage.
     """
     with open_image(path) as image:
         if image.format in ("JPEG", "MPO"):
+            data = path.read_bytes()
             if rows is not None and rows < image.height:
-                return decode_jpeg(_top_of_jpeg(path.read_bytes(), rows), shrink, strict=False)
-            return decode_jpeg(path.read_bytes(), shrink)
+                with suppress(ValueError):  # a quirk in the header needs the slower way
+                    return decode_jpeg(jpeg.top_rows(data, rows), shrink, strict=False)
+            return _decode_intact_jpeg(data, shrink)
         if image.mode.startswith(("I", "F")):
             raise UnusablePhotoError("a thermal or multispectral band, not a colour photo")
         return np.asarray(image.convert("RGB").reduce(shrink))
 
 
-def _top_of_jpeg(data: bytes, rows: int) -> bytes:
-    """A baseline JPEG that states fewer rows, so that the decoder stops there."""
-    at = 2
-    while data[at] == 0xFF and data[at + 1] not in (BASELINE_FRAME, START_OF_SCAN, 0xFF):
-        at += 2 + int.from_bytes(data[at + 2 : at + 4])
-    if data[at : at + 2] != bytes([0xFF, BASELINE_FRAME]):
-        return data
-    view = memoryview(data)
-    return b"".join([view[: at + 5], rows.to_bytes(2), view[at + 7 :]])
+def _decode_intact_jpeg(data: bytes, shrink: int) -> np.ndarray:
+    """Decodes a JPEG whose pixels are all there, even if the file bends the standard."""
+    try:
+        return decode_jpeg(data, shrink)
+    except ValueError:
+        # The decoder reports only its first warning, so a harmless one could hide real damage.
+        for tidied in jpeg.without_quirks(data):
+            with suppress(ValueError):
+                return decode_jpeg(tidied, shrink)
+        raise
 
 
 def shrink_for(scale: float) -> int:
@@ -80,8 +85,8 @@ def shrink_for(scale: float) -> int:
 def decode_jpeg(
     data: bytes | np.ndarray, shrink: int = 1, grey: bool = False, strict: bool = True
 ) -> np.ndarray:
-    """Strict: other decoders fill a damaged part with grey, which would count as bare ground."""
-    height, width, *_ = simplejpeg.decode_jpeg_header(data)
+    """RGB or grey pixels. Unless `strict`, a damaged part is grey, and would pass for ground."""
+    height, width, *_ = simplejpeg.decode_jpeg_header(data, strict=strict)
     least = {"min_height": -(-height // shrink), "min_width": -(-width // shrink)}
     pixels = simplejpeg.decode_jpeg(
         data, "gray" if grey else "rgb", min_factor=shrink, strict=strict, **least
@@ -107,9 +112,17 @@ def read_upright(path: Path) -> np.ndarray:
     """RGB as viewers and labelling tools show it."""
     with naming(path):
         with open_image(path) as image:
-            if orientation_of(image) != 1:
-                return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-        return decode(path)
+            orientation = orientation_of(image)
+        return upright_pixels(decode(path), orientation)
+
+
+def upright_pixels(stored: np.ndarray, orientation: int) -> np.ndarray:
+    """A picture after the turn or flip that its EXIF orientation asks for."""
+    if orientation in MIRRORED_LEFT_RIGHT:
+        stored = stored[:, ::-1]
+    if orientation in MIRRORED_TOP_BOTTOM:
+        stored = stored[::-1]
+    return np.ascontiguousarray(stored.swapaxes(0, 1) if orientation in TRANSPOSED else stored)
 
 
 def write_jpeg(path: Path, rgb: np.ndarray) -> None:
@@ -124,16 +137,16 @@ def orientation_of(image: Image.Image) -> int:
 
 
 def upright_size(stored_size: tuple[int, int], orientation: int) -> tuple[int, int]:
-    return stored_size[::-1] if orientation >= 5 else stored_size
+    return stored_size[::-1] if orientation in TRANSPOSED else stored_size
 
 
 def to_upright(boxes: Boxes, stored_size: tuple[int, int], orientation: int) -> Boxes:
     xyxy = boxes.xyxy.copy()
-    if orientation in (2, 3, 7, 8):
+    if orientation in MIRRORED_LEFT_RIGHT:
         xyxy[:, [0, 2]] = stored_size[0] - xyxy[:, [2, 0]]
-    if orientation in (3, 4, 6, 7):
+    if orientation in MIRRORED_TOP_BOTTOM:
         xyxy[:, [1, 3]] = stored_size[1] - xyxy[:, [3, 1]]
-    return replace(boxes, xyxy=xyxy[:, [1, 0, 3, 2]] if orientation >= 5 else xyxy)
+    return replace(boxes, xyxy=xyxy[:, [1, 0, 3, 2]] if orientation in TRANSPOSED else xyxy)
 
 
 def to_stored(boxes: Boxes, stored_size: tuple[int, int], orientation: int) -> Boxes:
