@@ -5,9 +5,16 @@ import pyproj
 
 WGS84 = pyproj.CRS.from_epsg(4326)
 EARTH = pyproj.Geod(ellps="WGS84")
+UTM_LATITUDE_LIMIT = 84
+
+
+def is_mappable(lon: float, lat: float) -> bool:
+    """Whether a position is a place on Earth that some UTM zone covers."""
+    return bool(abs(lon) <= 180 and abs(lat) <= UTM_LATITUDE_LIMIT)
 
 
 def utm_crs(lon: float, lat: float) -> pyproj.CRS:
+    """The UTM zone of a position."""
     return pyproj.CRS.from_epsg((32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60)
 
 
@@ -16,7 +23,7 @@ def transformer(source: pyproj.CRS, target: pyproj.CRS) -> pyproj.Transformer:
 
 
 def central_point(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float]:
-    """One of the points, in the largest crowd of them."""
+    """The middle one of the largest crowd of points, so that strays cannot move it."""
     cells = np.round(np.column_stack([lon, lat]), 1)
     _, crowd, sizes = np.unique(cells, axis=0, return_inverse=True, return_counts=True)
     rows = np.flatnonzero(crowd.ravel() == sizes.argmax())

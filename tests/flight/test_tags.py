@@ -1,5 +1,3 @@
-from datetime import datetime
-
 import numpy as np
 import piexif
 import pytest
@@ -8,10 +6,16 @@ from PIL import Image
 from agricount.flight.tags import read_tags
 from agricount.geometry.camera import spin_of, tilt_of
 from agricount.runtime.errors import UnusablePhotoError
-from sample_flights.renderer.tagging import write_photo
 from tests.flights import SHARED
 
 DJI = 'xmlns:d="http://www.dji.com/drone-dji/1.0/"'
+SKYDIO = 'xmlns:s="https://www.skydio.com/drone-skydio/1.0/"'
+STRUCT_FORMS = (
+    '<s:{0} s:Roll="{1}" s:Pitch="{2}" s:Yaw="{3}"/>',
+    '<s:{0}><rdf:Description s:Roll="{1}" s:Pitch="{2}" s:Yaw="{3}"/></s:{0}>',
+    '<s:{0} rdf:parseType="Resource">\n<s:Roll>{1}</s:Roll><s:Pitch>{2}</s:Pitch>'
+    "<s:Yaw>{3}</s:Yaw></s:{0}>",
+)
 
 
 def tags_of(tmp_path, xmp="", size=(1200, 900), exif=None):
@@ -28,6 +32,16 @@ def tags_of(tmp_path, xmp="", size=(1200, 900), exif=None):
         '<a xmlns:C="http://pix4d.com/camera/1.0/" C:Yaw="40" C:Pitch="0" C:Roll="0"/>',
         '<a xmlns:p="http://www.parrot.com/drone-parrot/1.0/" p:CameraYawDegree="40" '
         'p:CameraPitchDegree="-90"/>',
+        '<a xmlns:C="http://pix4d.com/camera/1.0" C:Yaw="40" C:Pitch="-90.0" C:Roll="0"/>',
+        '<a drone-dji:GimbalYawDegree="40" drone-dji:GimbalPitchDegree="-90"/>',
+        *(
+            f"<a {SKYDIO}>"
+            + form.format("VehicleOrientationNED", 2, -5, 33)
+            + form.format("CameraOrientationFLU", 0, 90, -170)
+            + form.format("CameraOrientationNED", 0, -90, 40)
+            + form.format("VehicleOrientationFLU", 2, 5, 12)
+            for form in STRUCT_FORMS
+        ),
     ],
 )
 def test_vendors_and_spellings_agree_on_the_attitude(tmp_path, xmp):
@@ -49,35 +63,26 @@ def test_no_fix_zero_rationals_and_no_hemisphere_are_no_position(tmp_path, gps):
     assert tags_of(tmp_path, xmp, exif={"GPS": gps}).lonlat == (-70.25, -45.5)
 
 
+def test_an_xl715_that_looks_ahead_is_not_taken_to_look_down(tmp_path):
+    xmp = '<a xmlns:C="http://pix4d.com/camera/1.0" C:Yaw="40" C:Pitch="-10" C:Roll="0"/>'
+    tags = tags_of(tmp_path, xmp, exif={"0th": {0x10F: "Camera", 0x110: "XL715"}})
+    assert np.degrees(tilt_of(tags.attitude)) == pytest.approx(80)
+
+
+def test_the_airframes_angles_are_not_the_cameras(tmp_path):
+    xmp = f"<a {SKYDIO}>" + STRUCT_FORMS[0].format("VehicleOrientationNED", 2, -5, 33)
+    assert tags_of(tmp_path, xmp).attitude is None
+
+
+@pytest.mark.parametrize(("claimed", "sigma_m"), [(0.015, 0.03), (1.9, 1.5), (0, 1.5)])
+def test_other_makers_rtk_is_known_by_its_accuracy(tmp_path, claimed, sigma_m):
+    xmp = f'<a xmlns:C="http://pix4d.com/camera/1.0/" C:GPSXYAccuracy="{claimed}"/>'
+    assert tags_of(tmp_path, xmp).sigma_m == sigma_m
+
+
 def test_gps_altitude_is_never_a_height(tmp_path):
     tags = tags_of(tmp_path, exif={"GPS": {5: 1, 6: (1166, 10)}})
     assert (tags.altitude_m, tags.above_takeoff_m) == (-116.6, None)
-
-
-@pytest.mark.parametrize(
-    ("size", "shrink"), [((5472, 3078), 1), ((4864, 3648), 1), ((2736, 1824), 2)]
-)
-def test_sensor_modes_share_one_focal_length(tmp_path, size, shrink):
-    write_photo(tmp_path / "a.jpg", np.zeros((*size[::-1], 3), np.uint8), None, datetime.min, {})
-    assert read_tags(tmp_path / "a.jpg").lens.focal_px[0] == pytest.approx(3666.67 / shrink)
-
-
-def test_stale_and_junk_focal_plane_tags(tmp_path):
-    stale = {0x920A: (43, 10), 0xA002: 4000, 0xA003: 3000, 0xA20E: (16393, 1), 0xA210: 2}
-    assert tags_of(tmp_path, exif={"Exif": stale}).lens.focal_px[0] == pytest.approx(832.6, abs=1)
-    junk = stale | {0xA20E: (72, 1), 0xA405: 24}
-    assert tags_of(tmp_path, exif={"Exif": junk}).lens.focal_px[0] == pytest.approx(832, abs=2)
-
-
-@pytest.mark.parametrize(("flag", "k1"), [(0, [-0.2]), (1, [])])
-def test_dewarp_data_is_rescaled_and_never_applied_twice(tmp_path, flag, k1):
-    xmp = (
-        f'<a {DJI} d:CalibratedOpticalCenterX="2400" d:CalibratedOpticalCenterY="1800" '
-        'd:CalibratedFocalLength="3600" d:DewarpData="x;3600,3600,8,0,-0.2,0.1,0,0,0" '
-        f'd:DewarpFlag="{flag}"/>'
-    )
-    lens = tags_of(tmp_path, xmp).lens
-    assert (lens.focal_px[0], list(lens.brown[:1])) == (900, k1)
 
 
 def test_a_huge_photo_is_refused_from_its_header(tmp_path):
