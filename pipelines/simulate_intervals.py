@@ -16,8 +16,8 @@ import shapely
 from scipy.ndimage import gaussian_filter
 
 from agricount.yields.calibration import Ratio
-from agricount.yields.extrapolation import sampling_error
-from agricount.yields.interval import Part, tonnage
+from agricount.yields.extrapolation import BlockCount, scale_up
+from agricount.yields.interval import BlockCrop, tonnage
 from agricount.yields.rates import Rate
 
 PLOT_M = 4.0
@@ -48,20 +48,21 @@ def simulate_field(pairs: np.ndarray, samples: int, rng: np.random.Generator) ->
         seen = (
             np.arange(side**2) if stations is None else rng.choice(side**2, stations, replace=False)
         )
-        west, south = np.array(np.divmod(seen, side)) * PLOT_M
-        pieces = shapely.box(west, south, west + PLOT_M, south + PLOT_M)
-        outline = shapely.box(0, 0, side * PLOT_M, side * PLOT_M)
-        ground = shapely.union_all(pieces) if stations else outline
-        sampling = sampling_error(outline, ground, pieces, detected[seen])
-        blocks.append((detected[seen].sum() * side**2 / len(seen) / stretch, sampling))
+        whole = BlockCount(np.array([detected.sum()]))
+        if stations:
+            corners = np.column_stack(np.divmod(seen, side)) * PLOT_M
+            ground = shapely.union_all(shapely.box(*corners.T, *(corners + PLOT_M).T))
+            xy = corners.repeat(detected[seen].astype(int), axis=0)
+            xy += rng.uniform(0, PLOT_M, xy.shape)
+            whole = scale_up(shapely.box(0, 0, side * PLOT_M, side * PLOT_M), ground, xy)
+        assert isinstance(whole, BlockCount), "random stations must always get a tonnage"
+        blocks.append(whole)
         truths.append(picked.sum() / 1000)
         seen_plots.append(np.column_stack([detected, picked])[seen])
     chosen = rng.choice(np.vstack(seen_plots), samples, replace=False)
     ratio = Ratio.fit(*chosen.T, "kg", ("fruit",))
-    parts = [
-        Part(n, count, Rate(ratio.ratio, "calibrated", ratio), sampling)
-        for n, (count, sampling) in enumerate(blocks)
-    ]
+    rate = Rate(ratio.ratio / stretch, "calibrated", ratio)
+    parts = [BlockCrop(whole, [rate]) for whole in blocks]
     found = [tonnage(some, 2 * SCALE_SIGMA) for some in (*([part] for part in parts), parts)]
     return [t.low <= true <= t.high for t, true in zip(found, [*truths, sum(truths)], strict=True)]
 

@@ -12,7 +12,6 @@ from agricount.runtime.errors import AgricountError
 from agricount.runtime.outputs import whole_file
 from agricount.runtime.validation import Checked
 from agricount.survey.reading import SurveyInfo
-from agricount.yields.extrapolation import jackknife_variance
 
 FEWEST_SAMPLES = 5
 
@@ -54,6 +53,12 @@ class Ratio(Checked):
                 "samples": count,
             }
         )
+
+
+def jackknife_variance(x: np.ndarray, y: np.ndarray) -> float:
+    """Of log(sum(y) / sum(x)). With few skewed samples the usual formula is too small."""
+    left_out = np.log((y.sum() - y).clip(0.1 * y.sum()) / (x.sum() - x).clip(0.1 * x.sum()))
+    return float((len(x) - 1) * left_out.var())
 
 
 @dataclass(frozen=True)

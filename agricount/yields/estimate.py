@@ -16,18 +16,14 @@ from agricount.runtime.errors import AgricountError
 from agricount.runtime.outputs import exclusive, whole_file
 from agricount.survey.publishing import require_closed
 from agricount.survey.reading import SurveyFile
+from agricount.yields.block_figures import PlacedBlocks, block_figures
 from agricount.yields.calibration import Calibration, Fit
 from agricount.yields.density import tally
-from agricount.yields.rates import Rates
+from agricount.yields.fruit import Fruit
+from agricount.yields.rates import Rates, kg_per_fruit
 from agricount.yields.result import YieldEstimate
 from agricount.yields.samples import Samples
-from agricount.yields.table import (
-    block_figures,
-    block_rates,
-    in_imperial,
-    kg_per_fruit,
-    yield_table,
-)
+from agricount.yields.table import YieldTable, in_imperial
 
 PathName = str | PathLike[str]
 ENDINGS = ".yield.csv", ".yield.gpkg", ".yield.tif", ".html"
@@ -50,14 +46,17 @@ def estimate_yield(
     _check_options(cell, fruit_mass, visible_share, units, samples, calibration)
     survey = SurveyFile.open(Path(density))
     info, farm = survey.info, survey.blocks(Path(blocks) if blocks else None, block_field)
+    fruit = Fruit.of(survey)
+    placed = PlacedBlocks.fit(survey, farm, fruit)
+    farm = placed.blocks
     sampled = Samples.read(Path(samples), survey) if samples else None
     tallied = tally(survey, farm, cell, sampled.plots if sampled else np.empty(0, object))
-    figures = block_figures(survey, farm, tallied)
+    figures = block_figures(survey, placed, fruit, [None] * len(farm.names))
 
     rates = Rates(info.crop_profile, fruit_mass_g=fruit_mass, visible_share=visible_share)
     fits: list[Fit] = []
     if sampled:
-        whole = {b.name: b.counts * b.scale_up if b.scale_up else None for b in figures}
+        whole = {b.name: getattr(b.whole, "counts", None) for b in figures}
         fits = sampled.fit(
             info.classes, rates.usual_classes(info.classes), tallied.plot_counts, whole
         )
@@ -67,10 +66,10 @@ def estimate_yield(
             rates, ratios=Calibration.read(Path(calibration), info).ratios, carried=True
         )
     rates.check_varieties(set(farm.frame["variety"]), samples or calibration)
-    per_block = block_rates(farm, rates, info.classes)
+    per_block = rates.for_blocks(farm, info.classes)
     # Whole blocks' weights calibrate the scale along with the rest.
     scale_matters = farm.drawn and not (sampled and sampled.by_block)
-    table = yield_table(survey, figures, per_block, tallied, farm.drawn, scale_matters)
+    table = YieldTable(info, figures, per_block, scale_matters).frame(farm.drawn, tallied.outside)
 
     total = table.iloc[-1]
     result = YieldEstimate(

@@ -1,77 +1,117 @@
-"""Whether the ground seen can speak for its block, and how well."""
+"""From the fruit in the part of a block that was photographed, to the fruit in all of it."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
-from agricount.geometry.graph import rows_by_label
+from agricount.yields.kriging import Kriging
+from agricount.yields.spread import NEARLY_ALL, Spread, patches_of, probes_in
+from agricount.yields.stations import Stations, edge_factor, were_aimed
 
-NEARLY_ALL = 0.85  # a block seen this much is scaled up wherever the rest lies
-FEWEST_STATIONS = 4
-MAX_REMOTE_SHARE = 0.15
-UNIT_M = 10.0  # within one patch of ground, fruit this close varies together
-PROBES = 30  # each way across a block
+if TYPE_CHECKING:
+    from agricount.fields.rows import Rows
+
+SEEN_WHOLE = 0.98  # the little that is missing is scaled up by area alone
+MOSTLY_BY_ROW = 0.7  # with this much measured by length of row, it is no matter where stations lie
+# Assumed: how far the density of ground that the flight kept away from may differ from what the
+# stations foretell.
+UNVISITED_SIGMA = 0.25
+UNSEEN_PROBES_A_SIDE = 14
+
+
+class Withheld(Enum):
+    """Why a block gets no tonnage."""
+
+    NOT_SEEN = auto()
+    NOT_SPREAD = auto()
+    AIMED = auto()  # the stations follow the plants, and no rows say by how much
+    NO_CROP = auto()  # false boxes could explain the count
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """The relative variance of a density, and its degrees of freedom."""
+    """The relative variance of a block's count, and its degrees of freedom."""
 
     variance: float = 0.0
     dof: float = np.inf
 
 
-def spreads_across(block: shapely.Geometry, seen: shapely.Geometry, photo_m2: float) -> bool:
-    """Little of the block is farther from the seen ground than an even spread would leave it."""
-    if seen.area >= NEARLY_ALL * block.area:
-        return True
-    if seen.area < 0.5 * photo_m2:
-        return False
-    frame = shapely.get_coordinates(block.oriented_envelope)
-    sides = frame[[1, 3]] - frame[0]
-    steps = (np.indices((PROBES, PROBES)).reshape(2, -1).T + 0.5) / PROBES
-    probes = shapely.points(frame[0] + steps @ sides)
+@dataclass(frozen=True)
+class BlockCount:
+    """The fruit of each class that would have been detected had the whole block been flown."""
+
+    counts: np.ndarray
+    unvisited_share: float = 0.0
+    unseen_m2: float = 0.0
+    densities: np.ndarray | None = None  # (stations, classes); None if the block was seen whole
+    kriging: Kriging | None = None
+
+    @property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    def sampling(self, per_fruit: np.ndarray | None = None) -> Sampling:
+        """The error of `counts @ per_fruit`, such as of a weight. By default, of the total."""
+        per_fruit = np.ones(len(self.counts)) if per_fruit is None else per_fruit
+        amount, assumed = self.counts @ per_fruit, (UNVISITED_SIGMA * self.unvisited_share) ** 2
+        if self.kriging is None or self.densities is None or not amount:
+            return Sampling(assumed)
+        weights = self.kriging.best_weights(self.densities.sum(axis=1))
+        variance = self.kriging.variance(self.densities @ per_fruit, weights)
+        measured = variance * (self.unseen_m2 / amount) ** 2
+        if not measured > 0:
+            return Sampling(assumed)
+        dof = (len(weights) - 1) * min(1 + assumed / measured, 1e3) ** 2  # Satterthwaite
+        return Sampling(measured + assumed, dof)
+
+
+def scale_up(
+    block: shapely.Geometry,
+    seen: shapely.Geometry,
+    xy: np.ndarray,
+    rows: Rows | None = None,
+    labels: np.ndarray | None = None,
+    classes: int = 1,
+    photo_m2: float = 20.0,
+) -> BlockCount | Withheld:
+    """The whole block's fruit, from the (n, 2) fruit on the ground `seen`. Lengths are metres.
+
+    `labels` gives each fruit's class, from 0 to `classes` - 1.
+    """
+    seen = shapely.intersection(block, seen)
+    if not seen.area:
+        return Withheld.NOT_SEEN
     shapely.prepare(block)
-    probes = probes[shapely.intersects(block, probes)]
-    patches, longest_m = _patches(seen), np.hypot(*sides.T).max()
-    if len(patches) >= FEWEST_STATIONS:
-        reach_m = min(1.2 * np.sqrt(block.area / len(patches)), 0.35 * longest_m)
-    else:
-        reach_m = min(1.2 * np.sqrt(block.area * photo_m2 / seen.area), 0.15 * longest_m)
-    near = shapely.STRtree(patches).query(probes, "dwithin", reach_m)[0]
-    return bool(len(set(near)) > (1 - MAX_REMOTE_SHARE) * len(probes))
+    inside = shapely.intersects_xy(block, *xy.T)
+    xy, labels = xy[inside], (np.zeros(len(xy), int) if labels is None else labels)[inside]
+    seen_share = seen.area / block.area
+    if seen_share >= SEEN_WHOLE:
+        return BlockCount(np.bincount(labels, minlength=classes) / seen_share, 1 - seen_share)
 
+    spread = Spread.of(block, seen, photo_m2)
+    if seen_share < NEARLY_ALL and not (seen.area >= photo_m2 / 2 and spread.is_even):
+        return Withheld.NOT_SPREAD
+    stations = Stations.cut(seen, xy, labels, classes, rows)
+    if len(stations.areas) < 2:
+        return Withheld.NOT_SPREAD
+    if stations.share_by_row < MOSTLY_BY_ROW and were_aimed(patches_of(seen), xy):
+        return Withheld.AIMED
 
-def sampling_error(
-    block: shapely.Geometry, seen: shapely.Geometry, pieces: np.ndarray, amounts: np.ndarray
-) -> Sampling:
-    """From how the fruit in the seen `pieces` of a block varies between stations."""
-    unseen_share = 1 - seen.area / block.area
-    if unseen_share < 1e-4 or not amounts.sum():
-        return Sampling()
-    patches, centres = _patches(seen), shapely.centroid(pieces)
-    if len(patches) >= FEWEST_STATIONS:
-        units = shapely.STRtree(patches).nearest(centres)
-    else:
-        side_m = min(UNIT_M, np.sqrt(seen.area / 8))
-        units = np.floor(shapely.get_coordinates(centres) / side_m) @ [1, 1e7]
-    areas = shapely.area(pieces)
-    seen_m2, fruit = np.array(
-        [(areas[rows].sum(), amounts[rows].sum()) for rows in rows_by_label(units)]
-    ).T
-    if len(fruit) < 2:
-        return Sampling(unseen_share**2)
-    dof = seen_m2.sum() ** 2 / (seen_m2**2).sum() - 1
-    return Sampling(unseen_share * jackknife_variance(seen_m2, fruit), max(float(dof), 1))
-
-
-def jackknife_variance(x: np.ndarray, y: np.ndarray) -> float:
-    """Of log(sum(y) / sum(x)). With few skewed samples the usual formula is too small."""
-    left_out = np.log((y.sum() - y).clip(0.1 * y.sum()) / (x.sum() - x).clip(0.1 * x.sum()))
-    return float((len(x) - 1) * left_out.var())
-
-
-def _patches(seen: shapely.Geometry) -> np.ndarray:
-    parts = shapely.get_parts(seen)
-    return parts[shapely.area(parts) > 0.1 * np.median(shapely.area(parts))]
+    unseen = block.difference(seen)
+    axes = np.array([stations.across, [-stations.across[1], stations.across[0]]]).T
+    probes = probes_in(unseen, UNSEEN_PROBES_A_SIDE)
+    probes += shapely.get_coordinates(unseen.centroid) - probes.mean(axis=0)
+    kriging = Kriging.of(stations.centres @ axes, stations.areas, probes @ axes, unseen.area)
+    densities = stations.counts / stations.areas[:, None]
+    foretold = (kriging.best_weights(densities.sum(axis=1)) @ densities).clip(0)
+    counts = stations.counts.sum(axis=0) + unseen.area * foretold
+    if rows:
+        factor = edge_factor(block, seen, xy, stations.across, rows.spacing_m)
+        counts *= 1 + (factor - 1) * stations.share_by_row
+    unvisited_share = min(spread.unvisited_share, 1 - seen_share)
+    return BlockCount(counts, unvisited_share, unseen.area, densities, kriging)

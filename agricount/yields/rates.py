@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agricount.crops import Assumption, Crop, FruitClass
+from agricount.fields.blocks import Blocks
 from agricount.runtime.errors import AgricountError
 from agricount.yields.calibration import Ratio
 
@@ -46,6 +47,10 @@ class Rates:
             raise AgricountError(
                 f"{source} is for {', '.join(sorted(sampled))}, but no block has that `variety`."
             )
+
+    def for_blocks(self, blocks: Blocks, classes: tuple[str, ...]) -> list[list[Rate | None]]:
+        details = zip(blocks.frame["variety"], blocks.frame["fruit_mass_g"].fillna(0), strict=True)
+        return [[self.rate(name, classes, *own) for name in classes] for own in details]
 
     def rate(
         self, name: str, classes: tuple[str, ...], variety: str, block_mass_g: float | None
@@ -125,6 +130,11 @@ class Rates:
             f"({share.low:.0%} to {share.high:.0%})."
         )
         return Rate(kg, "assumed", bounds=bounds, notes=(note,))
+
+
+def kg_per_fruit(rates: list[list[Rate | None]]) -> np.ndarray:
+    """(blocks, classes), with 0 where a class gives no tonnes."""
+    return np.array([[rate.kg if rate else 0 for rate in row] for row in rates])
 
 
 def _mass_text(mass: Assumption) -> str:

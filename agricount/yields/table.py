@@ -1,23 +1,24 @@
 """The rows of out.yield.csv: a block each, and the total."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
-from agricount.fields.blocks import TOTAL, Blocks
+from agricount.fields.blocks import TOTAL
 from agricount.reports.wording import ACRES_PER_HA, M2_PER_FT2, SHORT_TONS_PER_T
-from agricount.survey.reading import SurveyFile
-from agricount.survey.tables import LEAST_SEEN_M2
-from agricount.yields.density import Tally
-from agricount.yields.extrapolation import sampling_error, spreads_across
-from agricount.yields.interval import Part, tonnage
-from agricount.yields.rates import Rate, Rates
+from agricount.runtime.language import N_, _
+from agricount.survey.reading import SurveyInfo
+from agricount.yields.block_figures import BlockFigures
+from agricount.yields.extrapolation import BlockCount, Withheld
+from agricount.yields.interval import BlockCrop, tonnage
+from agricount.yields.rates import Rate
 
 UNVERIFIED_SIGMA = 0.15  # assumed: the count's error where tags alone settle the overlap
+READY = "ready"  # in column names, stands for all the classes that can be picked now
+ENDS = "_t", "_low_t", "_high_t"
 COLUMNS = [
     "block",
     "date",
@@ -31,142 +32,129 @@ COLUMNS = [
     "t_per_ha",
     "basis",
 ]
+WHY_WITHHELD = {
+    Withheld.NOT_SEEN: N_("Not photographed."),
+    Withheld.NOT_SPREAD: N_(
+        "The photos do not spread across it, so its figures are for the part seen. For a tonnage, "
+        "fly all of it, or stations from `agricount plan`."
+    ),
+    Withheld.AIMED: N_(
+        "The photos were aimed at the plants, so they overstate it. For a tonnage, give --rows, or "
+        "fly stations from `agricount plan`."
+    ),
+    Withheld.NO_CROP: N_(
+        "So few detections could all be false, so no tonnage is given. Check the crop and the "
+        "model. If there is fruit, show it with `agricount review` or with sample plots."
+    ),
+}
+BlockRates = Sequence[Rate | None]  # of one block, for each class
 
 
 @dataclass(frozen=True)
-class BlockFigures:
-    """`counts` are those seen. `scale_up` is None where they cannot speak for the block."""
+class YieldTable:
+    """Makes the table. `scale_matters` unless the map's scale cancels out of the tonnage."""
 
-    name: str
-    polygon: shapely.Geometry
-    seen: shapely.Geometry
-    counts: np.ndarray
-    scale_up: float | None
-    plants: float
+    info: SurveyInfo
+    figures: Sequence[BlockFigures]
+    rates: Sequence[BlockRates]
+    scale_matters: bool
+
+    def frame(self, drawn: bool, outside: int) -> pd.DataFrame:
+        """`outside` is the number of fruit in none of the blocks, if the user has `drawn` any."""
+        rows = [self._block_row(number) for number in range(len(self.figures))]
+        rows.append(self._total_row(drawn, outside))
+        columns = [*COLUMNS, *(f"{name}{end}" for end in ENDS for name in self.info.classes)]
+        if any(block.plants > 0 for block in self.figures):
+            columns.append("kg_per_plant")
+        columns += ["note", "assumptions", *(f"{READY}{end}" for end in ENDS)]
+        table = pd.DataFrame(rows).reindex(columns=list(dict.fromkeys(columns)))
+        return table.astype({"count": "Int64"}).assign(date=self.info.date_text)
+
+    def _block_row(self, number: int) -> dict[str, Any]:
+        block, rates = self.figures[number], self.rates[number]
+        row = self._row(block.name, [number])
+        if isinstance(block.whole, Withheld):
+            row["note"] = _(WHY_WITHHELD[block.whole])
+        if block.whole is Withheld.NOT_SPREAD:
+            part_seen = tonnage([BlockCrop(BlockCount(block.counts), rates)])
+            if part_seen:
+                row["t_per_ha"] = part_seen.tonnes / block.seen_m2 * 1e4
+                row |= {"basis": part_seen.basis, "assumptions": _assumptions([rates])}
+        return row
+
+    def _total_row(self, drawn: bool, outside: int) -> dict[str, Any]:
+        withheld = [isinstance(block.whole, Withheld) for block in self.figures]
+        summed = [number for number, left_out in enumerate(withheld) if not left_out]
+        remarks = []
+        if not drawn:
+            remarks.append(_("For the photographed area only."))
+        if any(withheld):
+            names = [self.figures[number].name for number in np.flatnonzero(withheld)]
+            remarks.append(_("Leaves out {blocks}.", blocks=", ".join(names)))
+        if outside:
+            remarks.append(_("Leaves out {count:,} fruit outside the blocks.", count=outside))
+        return self._row(TOTAL, summed or range(len(withheld))) | {"note": " ".join(remarks)}
+
+    def _row(self, name: str, numbers: Sequence[int]) -> dict[str, Any]:
+        """For some blocks together, of which all or none are withheld."""
+        blocks = [self.figures[number] for number in numbers]
+        area_m2, seen_m2 = sum(b.area_m2 for b in blocks), sum(b.seen_m2 for b in blocks)
+        row: dict[str, Any] = dict.fromkeys(["basis", "note", "assumptions"], "")
+        row |= {"block": name, "area_ha": area_m2 / 1e4, "seen_share": round(seen_m2 / area_m2, 4)}
+        if any(block.is_seen for block in blocks):
+            row["count"] = int(sum(block.counts.sum() for block in blocks))
+            row["per_m2"] = row["count"] / seen_m2
+        crops = [
+            BlockCrop(block.whole, self.rates[number], block.if_shifted)
+            for number, block in zip(numbers, blocks, strict=True)
+            if isinstance(block.whole, BlockCount)
+        ]
+        if crops:
+            row["per_m2"] = sum(crop.fruit.total for crop in crops) / area_m2
+        if not (found := tonnage(crops, self._count_sigma)):
+            return row
+        classes = self.info.classes
+        groups: dict[str, Collection[str]] = {READY: self.info.crop_profile.ready_classes(classes)}
+        groups |= {name: [name] for name in classes}
+        parts = {
+            label: tonnage([_only(crop, classes, chosen) for crop in crops], self._count_sigma)
+            for label, chosen in groups.items()
+        }
+        for label, part in (parts | {"yield": found}).items():
+            if part:
+                ends = zip(ENDS, (part.tonnes, part.low, part.high), strict=True)
+                row |= {label + end: tonnes for end, tonnes in ends}
+        return row | {
+            "t_per_ha": found.tonnes / area_m2 * 1e4,
+            "basis": found.basis,
+            "kg_per_plant": found.tonnes * 1000 / sum(block.plants for block in blocks),
+            "assumptions": _assumptions([crop.rates for crop in crops]),
+        }
 
     @property
-    def is_seen(self) -> bool:
-        return bool(self.seen.area >= LEAST_SEEN_M2)
+    def _count_sigma(self) -> float:
+        # Blocks are drawn to true scale, so a map too large puts too few fruit in each.
+        area_sigma = 2 * self.info.scale_sigma if self.scale_matters else 0
+        return float(np.hypot(area_sigma, UNVERIFIED_SIGMA * self.info.unverified_share))
 
 
-def block_figures(survey: SurveyFile, blocks: Blocks, tallied: Tally) -> list[BlockFigures]:
-    photo_m2 = min(float(survey.photos.area.median()), 200)  # an orthomosaic is one large "photo"
-    plants = blocks.frame["plants_per_ha"] * blocks.frame.area / 1e4
-    figures = []
-    for name, polygon, seen, counts, planted in zip(
-        blocks.names, blocks.polygons, tallied.seen, tallied.block_counts, plants, strict=True
-    ):
-        spread = seen.area >= LEAST_SEEN_M2 and spreads_across(polygon, seen, photo_m2)
-        scale_up = polygon.area / seen.area if spread else None
-        figures.append(BlockFigures(name, polygon, seen, counts, scale_up, planted))
-    return figures
+def _only(crop: BlockCrop, classes: Sequence[str], chosen: Collection[str]) -> BlockCrop:
+    pairs = zip(classes, crop.rates, strict=True)
+    return replace(crop, rates=[rate if name in chosen else None for name, rate in pairs])
 
 
-def block_rates(blocks: Blocks, rates: Rates, classes: tuple[str, ...]) -> list[list[Rate | None]]:
-    return [
-        [
-            rates.rate(name, classes, variety, None if np.isnan(mass_g) else mass_g)
-            for name in classes
-        ]
-        for variety, mass_g in zip(
-            blocks.frame["variety"], blocks.frame["fruit_mass_g"], strict=True
-        )
-    ]
+def _assumptions(rates: Sequence[BlockRates]) -> str:
+    notes = (note for own in rates for rate in own if rate for note in rate.notes)
+    return " ".join(dict.fromkeys(notes))
 
 
-def kg_per_fruit(rates: list[list[Rate | None]]) -> np.ndarray:
-    """(blocks, classes), with 0 where a class gives no tonnes."""
-    return np.array([[rate.kg if rate else 0 for rate in row] for row in rates])
-
-
-def yield_table(
-    survey: SurveyFile,
-    figures: list[BlockFigures],
-    rates: list[list[Rate | None]],
-    tallied: Tally,
-    drawn: bool,
-    scale_matters: bool,
-) -> pd.DataFrame:
-    info, kg = survey.info, kg_per_fruit(rates)
-    # Blocks are drawn to true scale, so a map too large puts too few fruit in each.
-    count_sigma = float(
-        np.hypot(2 * info.scale_sigma * scale_matters, UNVERIFIED_SIGMA * info.unverified_share)
-    )
-    rows_of = tallied.pieces.groupby("block").indices
-    parts: dict[str, list[Part]] = {name: [] for name in info.classes}
-    rows = []
-    for number, block in enumerate(figures):
-        own: dict[str, list[Part]] = {name: [] for name in info.classes}
-        if block.scale_up:
-            pieces = rows_of.get(number, [])
-            amounts = tallied.piece_counts[pieces] @ kg[number]
-            sampling = sampling_error(
-                block.polygon, block.seen, tallied.pieces["polygon"].to_numpy()[pieces], amounts
-            )
-            for name, count, rate in zip(info.classes, block.counts, rates[number], strict=True):
-                own[name] = [Part(number, count * block.scale_up, rate, sampling)] if rate else []
-                parts[name] += own[name]
-        row = _row(block.name, [block], own, count_sigma)
-        if not block.is_seen:
-            row["note"] = "Not photographed."
-        elif not block.scale_up:
-            seen_t = block.counts @ kg[number] / 1000 if any(rates[number]) else np.nan
-            bases = [rate.basis for rate in rates[number] if rate]
-            row |= {"t_per_ha": seen_t / block.seen.area * 1e4, "basis": bases[0] if bases else ""}
-            row["note"] = "The photos do not spread across it: figures are for the part seen."
-        rows.append(row)
-
-    left_out = [block.name for block in figures if not block.scale_up]
-    total = _row(
-        TOTAL, [block for block in figures if block.scale_up] or figures, parts, count_sigma
-    )
-    remarks = [
-        "For the photographed area only." * (not drawn),
-        f"Leaves out {', '.join(left_out)}." * bool(left_out),
-        f"Leaves out {tallied.outside:,} fruit outside the blocks." * bool(tallied.outside),
-    ]
-    rows.append(total | {"note": " ".join(filter(None, remarks))})
-    for row, used in zip(rows, [*rates, [rate for own in rates for rate in own]], strict=True):
-        notes = dict.fromkeys(
-            note for rate in used if rate and row.get("basis") for note in rate.notes
-        )
-        row |= {"date": info.date_text, "assumptions": " ".join(notes)}
-    per_class = [f"{name}{end}" for end in ("_t", "_low_t", "_high_t") for name in info.classes]
-    per_plant = ["kg_per_plant"] * any(block.plants > 0 for block in figures)
-    table = pd.DataFrame(rows).reindex(
-        columns=[*COLUMNS, *per_class, *per_plant, "note", "assumptions"]
-    )
-    return table.astype({"count": "Int64"}).fillna({"basis": "", "note": ""})
-
-
-def _row(
-    name: str, blocks: Sequence[BlockFigures], parts: dict[str, list[Part]], count_sigma: float
-) -> dict[str, Any]:
-    area_m2, seen_m2 = sum(b.polygon.area for b in blocks), sum(b.seen.area for b in blocks)
-    row: dict[str, Any] = {
-        "block": name,
-        "area_ha": area_m2 / 1e4,
-        "seen_share": round(seen_m2 / area_m2, 4),
+def with_picker_days(table: pd.DataFrame, kg_per_day: float) -> pd.DataFrame:
+    """Adds the days that one picker would need for the fruit that is ready."""
+    days = {
+        f"picker_days{end.removesuffix('_t')}": table[READY + end] * 1000 / kg_per_day
+        for end in ENDS
     }
-    row |= {"basis": "", "note": ""}
-    if any(block.is_seen for block in blocks):
-        row["count"] = int(sum(block.counts.sum() for block in blocks))
-        row["per_m2"] = row["count"] / seen_m2
-    if all(block.scale_up for block in blocks):
-        row["per_m2"] = sum(b.counts.sum() * (b.scale_up or 0) for b in blocks) / area_m2
-    everything = [part for own in parts.values() for part in own]
-    for label, chosen in [*parts.items(), ("yield", everything)]:
-        if chosen:
-            found = tonnage(chosen, count_sigma)
-            row |= {
-                f"{label}_t": found.tonnes,
-                f"{label}_low_t": found.low,
-                f"{label}_high_t": found.high,
-            }
-    if everything:
-        row |= {"t_per_ha": found.tonnes / area_m2 * 1e4, "basis": found.basis}
-        row["kg_per_plant"] = found.tonnes * 1000 / sum(block.plants for block in blocks)
-    return row
+    return table.assign(**days)
 
 
 def in_imperial(table: pd.DataFrame) -> pd.DataFrame:

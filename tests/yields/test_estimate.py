@@ -13,7 +13,7 @@ import shapely
 import agricount
 from agricount.runtime.errors import AgricountError
 from agricount.yields.calibration import Ratio
-from agricount.yields.extrapolation import spreads_across
+from agricount.yields.spread import spreads_across
 from pipelines.simulate_intervals import coverage
 from tests.flights import SHARED
 
