@@ -84,7 +84,7 @@ class Job:
     def read_blocks(self, crs: pyproj.CRS, near: shapely.Geometry) -> Blocks | None:
         if self.blocks is None:
             return None
-        blocks = Blocks.read(self.blocks, crs, self.block_field)
+        blocks = Blocks.read(self.blocks, crs, self.block_field, near)
         blocks.require_some_within(near, self.blocks)
         return blocks
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import geopandas as gpd
@@ -10,15 +11,14 @@ import pandas as pd
 import pyproj
 import shapely
 
-from agricount.fields.polygons import points_inside, read_polygons
+from agricount.fields.polygons import SLIVER, PolygonIndex, read_polygons
 from agricount.runtime.errors import AgricountError
 
 log = logging.getLogger(__name__)
 
 WHOLE_SURVEY, TOTAL = "survey", "total"
-MAX_OVERLAP = 0.02  # of the smaller block: less is taken for a slip in drawing
 NUMBERS = "fruit_mass_g", "plants_per_ha"
-SHAPEFILE_NAME_LENGTH = 10
+SHAPEFILE_NAME_LENGTH = 10  # a Shapefile cuts the names of its fields to this
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,18 @@ class Blocks:
         return cls(_with_details(frame, WHOLE_SURVEY), drawn=False)
 
     @classmethod
-    def read(cls, path: Path, crs: pyproj.CRS, name_field: str | None = None) -> "Blocks":
+    def read(
+        cls,
+        path: Path,
+        crs: pyproj.CRS,
+        name_field: str | None = None,
+        flown: shapely.Geometry | None = None,
+    ) -> "Blocks":
+        """The blocks in a file. Given the `flown` ground, those away from it may overlap."""
         frame = read_polygons(path, crs, "blocks")
-        field = (name_field or "name").lower()
-        fields = [str(column) for column in frame.columns if column != "geometry"]
-        if field not in fields and (name_field or (fields and len(frame) > 1)):
-            raise AgricountError(
-                f"{path} has no field `{field}`. Give --block-field one of: {', '.join(fields)}."
-            )
-        names = [as_text(value) for value in frame.get(field, [None] * len(frame))]
-        frame["name"] = [name or f"block {number}" for number, name in enumerate(names, 1)]
-        if TOTAL in frame["name"].str.lower().tolist():
-            raise AgricountError(
-                f"{path}: `{TOTAL}` names the sum of all blocks. Rename that block."
-            )
-        return cls(_without_overlaps(_one_row_a_name(_with_details(frame, path), path), path), True)
+        frame["name"] = _names(frame, name_field, path)
+        frame = _one_row_a_name(_with_details(frame, path), path)
+        return cls(_without_overlaps(frame, path, flown), drawn=True)
 
     @property
     def names(self) -> list[str]:
@@ -61,13 +58,17 @@ class Blocks:
     def polygons(self) -> np.ndarray:
         return self.frame.geometry.to_numpy()
 
+    @cached_property
+    def _index(self) -> PolygonIndex:
+        return PolygonIndex(self.polygons)
+
     def locate(self, xy: np.ndarray) -> np.ndarray:
         """The block of each (n, 2) point, or -1."""
         if not self.drawn:
             return np.zeros(len(xy), int)
         found = np.full(len(xy), -1)
-        for number, rows in points_inside(self.polygons, xy):
-            found[rows] = number
+        rows, numbers = self._index.pairs(xy)
+        np.maximum.at(found, rows, numbers)  # a point on a shared edge goes to the later block
         return found
 
     def require_some_within(self, ground: shapely.Geometry, source: Path | None) -> None:
@@ -80,15 +81,30 @@ class Blocks:
 
 
 def as_text(value: object) -> str:
-    """A GIS may store the name 7 as 7.0."""
+    """A cell as the user typed it: a GIS may store the name 7 as 7.0."""
     if value is None or pd.isna(value):
         return ""
-    return (
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-    )
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def _names(frame: gpd.GeoDataFrame, name_field: str | None, path: Path) -> list[str]:
+    """Each polygon's name, or `block 3` for the third if it has none."""
+    field = (name_field or "name").lower()
+    fields = [str(column) for column in frame.columns if column != "geometry"]
+    if field not in fields and (name_field or (fields and len(frame) > 1)):
+        raise AgricountError(
+            f"{path} has no field `{field}`. Give --block-field one of: {', '.join(fields)}."
+        )
+    names = [as_text(value) for value in frame.get(field, [None] * len(frame))]
+    if TOTAL in map(str.lower, names):
+        raise AgricountError(f"{path}: `{TOTAL}` names the sum of all blocks. Rename that block.")
+    return [name or f"block {number}" for number, name in enumerate(names, 1)]
 
 
 def _with_details(frame: gpd.GeoDataFrame, source: object) -> gpd.GeoDataFrame:
+    """The name, shape, variety and NUMBERS of each block, and no other column."""
     blank = [None] * len(frame)
     details = {"variety": [as_text(value) for value in frame.get("variety", blank)]}
     for field in NUMBERS:
@@ -104,6 +120,7 @@ def _with_details(frame: gpd.GeoDataFrame, source: object) -> gpd.GeoDataFrame:
 
 
 def _one_row_a_name(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
+    """Joins the polygons that share a name."""
     for name, parts in frame[frame["name"].duplicated(keep=False)].groupby("name"):
         if (parts[["variety", *NUMBERS]].nunique(dropna=False) > 1).any():
             raise AgricountError(f"{path}: blocks with different details share the name {name}.")
@@ -113,15 +130,29 @@ def _one_row_a_name(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
     return frame.dissolve("name", sort=False, as_index=False)
 
 
-def _without_overlaps(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
-    polygons, names = frame.geometry.to_numpy().copy(), frame["name"].tolist()
-    for later, earlier in shapely.STRtree(polygons.copy()).query(polygons, "intersects").T:
-        if later > earlier and (shared := polygons[later].intersection(polygons[earlier]).area):
-            if shared > MAX_OVERLAP * min(polygons[later].area, polygons[earlier].area):
+def _without_overlaps(
+    frame: gpd.GeoDataFrame, path: Path, flown: shapely.Geometry | None
+) -> gpd.GeoDataFrame:
+    """Gives shared ground to one block: to the one that was flown, or else to the first.
+
+    An overlap that is more than a sliver is refused wherever it could change a result.
+    """
+    drawn, names = frame.geometry.to_numpy(), frame["name"].tolist()
+    is_flown = np.ones(len(drawn), bool) if flown is None else shapely.intersects(flown, drawn)
+    trimmed = drawn.copy()
+    for first, second in shapely.STRtree(drawn).query(drawn, "intersects").T:
+        if first >= second or not (shared_m2 := drawn[first].intersection(drawn[second]).area):
+            continue
+        if shared_m2 > SLIVER * min(drawn[first].area, drawn[second].area):
+            fault = (
+                f"{path}: blocks {names[first]} and {names[second]} overlap by {shared_m2:,.1f} m2"
+            )
+            if is_flown[first] and is_flown[second]:
                 raise AgricountError(
-                    f"{path}: blocks {names[earlier]} and {names[later]} overlap by "
-                    f"{shared:,.1f} m2, "
-                    "so fruit there would belong to both. Redraw one of them."
+                    f"{fault}, so fruit there would belong to both. Redraw one of them."
                 )
-            polygons[later] = polygons[later].difference(polygons[earlier])
-    return frame.set_geometry(gpd.GeoSeries(polygons, frame.index, frame.crs))
+            log.warning("%s. That ground was not flown, and is counted once.", fault)
+        keeps, loses = (second, first) if is_flown[second] > is_flown[first] else (first, second)
+        trimmed[loses] = trimmed[loses].difference(trimmed[keeps])
+    frame = frame.set_geometry(gpd.GeoSeries(trimmed, frame.index, frame.crs))
+    return frame[~frame.is_empty].reset_index(drop=True)

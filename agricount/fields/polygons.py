@@ -1,88 +1,73 @@
-"""Reads the polygons that users draw, such as blocks and sample plots."""
+"""Reads the polygons that users draw, such as blocks and plots, and finds the points in them."""
 
 import logging
-import warnings
-import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyogrio
 import pyproj
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
+from agricount.fields.layers import MAX_SHAPES, Layer, read_layers
+from agricount.geometry.graph import rows_by_label
 from agricount.runtime.errors import AgricountError
 
 log = logging.getLogger(__name__)
 
-MAX_POLYGONS = 20_000
+CLOSING_GAP = 0.03  # of a path's length: ends that are this close were meant to meet
+SLIVER = 0.02  # of the smaller polygon: less overlap than this is a slip in drawing
+NAMES_LISTED = 20
 
 
 def read_polygons(path: Path, crs: pyproj.CRS, preferred_layer: str) -> gpd.GeoDataFrame:
-    """Valid 2D polygons in `crs`, with lower-case column names. Pins and lines are left out."""
-    if not path.exists():
-        raise AgricountError(f"{path} does not exist.")
-    is_kml = path.suffix.lower() in (".kml", ".kmz")  # whose folders are read as layers
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            listed = [
-                (source, name)
-                for source in _sources(path)
-                for name, kind in pyogrio.list_layers(source)
-                if kind and "Point" not in kind
-            ]
-            wanted = [
-                layer for layer in listed if layer[1] == preferred_layer and not is_kml
-            ] or listed
-            layers = [
-                (name, frame) for source, name in wanted if len(frame := _read_layer(source, name))
-            ]
-    except (
-        DataSourceError,
-        DataLayerError,
-        zipfile.BadZipFile,
-        ValueError,
-        shapely.errors.GEOSException,
-    ) as error:
-        raise AgricountError(
-            f"{path} cannot be read as GeoJSON, KML, KMZ, GeoPackage or Shapefile: {error}"
-        ) from error
+    """Valid 2D polygons in `crs`, with lower-case column names.
+
+    A closed path counts as a polygon. Whatever encloses no ground is named in a warning.
+    """
+    layers = [layer for layer in read_layers(path, preferred_layer) if len(layer.frame)]
     if not layers:
         raise AgricountError(f"{path} holds no polygons.")
-    if len(layers) > 1 and not is_kml:
-        names = ", ".join(name for name, _ in layers)
+    if sum(len(layer.frame) for layer in layers) > MAX_SHAPES:
+        raise AgricountError(f"{path} has more than the limit of {MAX_SHAPES:,} polygons.")
+    _refuse_rival_layers(layers, path, preferred_layer)
+    frames = [_reprojected(frame, crs, path) for frame in _named_frames(layers)]
+    frame = pd.concat(frames, ignore_index=True)
+    frame.geometry = gpd.GeoSeries(_enclosed_ground(frame.geometry.to_numpy()), crs=crs)
+    has_ground = frame.area > 0
+    if not has_ground.any():
+        raise AgricountError(f"{path} holds no polygons, and no closed paths.")
+    if not has_ground.all():
+        _warn_of_left_out(frame[~has_ground], path)
+    return frame[has_ground].reset_index(drop=True)
+
+
+def _refuse_rival_layers(layers: list[Layer], path: Path, preferred_layer: str) -> None:
+    """Layers of one file may be fields, soils or sheds, unless each is a single field."""
+    rivals = [
+        layer
+        for layer in layers
+        if not layer.is_kml_folder and (shapely.get_dimensions(layer.frame.geometry) == 2).any()
+    ]
+    in_file = Counter(layer.file for layer in rivals)
+    if any(in_file[layer.file] > 1 and len(layer.frame) > 1 for layer in rivals):
+        names = ", ".join(layer.name for layer in rivals)
         raise AgricountError(
             f"{path} has several polygon layers ({names}). Name one `{preferred_layer}`."
         )
-    frame = pd.concat([_reprojected(layer, crs, path) for _, layer in layers], ignore_index=True)
-    if len(frame) > MAX_POLYGONS:
-        raise AgricountError(f"{path} has more than the limit of {MAX_POLYGONS:,} polygons.")
-    return frame
 
 
-def _sources(path: Path) -> list[str]:
-    if path.suffix.lower() not in (".zip", ".kmz"):
-        return [str(path)]
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
-    kinds = ".shp", ".gpkg", ".geojson", ".kml"
-    return [
-        f"/vsizip/{{{path.absolute().as_posix()}}}/{n}" for n in names if n.lower().endswith(kinds)
-    ]
-
-
-def _read_layer(source: str, layer: str) -> gpd.GeoDataFrame:
-    frame = pyogrio.read_dataframe(
-        source, layer, force_2d=True, on_invalid="fix", max_features=MAX_POLYGONS + 1
-    )
-    if 0 < (shapeless := frame.geometry.isna().sum()) < len(frame):
-        log.warning("%s: %d features have no readable shape, and are left out.", source, shapeless)
-    frame = frame.rename(columns=lambda name: name.strip().lower())
-    frame = frame.loc[:, ~frame.columns.duplicated()]
-    return frame[shapely.get_dimensions(frame.geometry.array) == 2]
+def _named_frames(layers: list[Layer]) -> Iterator[gpd.GeoDataFrame]:
+    """Where there is a file for each field, a field with no name takes that of its file."""
+    uses = Counter(layer.name for layer in layers)
+    for layer in layers:
+        frame = layer.frame
+        if len(layers) > 1 and len(frame) == 1 and not any(frame.get("name", pd.Series()).dropna()):
+            own_name = layer.name if uses[layer.name] == 1 else str(layer.file.with_suffix(""))
+            frame = frame.assign(name=own_name)
+        yield frame
 
 
 def _reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.GeoDataFrame:
@@ -94,24 +79,74 @@ def _reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.Ge
     if not np.isfinite(shapely.get_coordinates(frame.geometry.array)).all():
         raise AgricountError(
             f"{path} has coordinates that fit neither its CRS nor this part of the world. "
-            "Check the "
-            "CRS, and that longitude comes first."
+            "Check the CRS, and that longitude comes first."
         )
-    frame.geometry = shapely.make_valid(
-        frame.geometry.array, method="structure", keep_collapsed=False
+    return frame
+
+
+def _enclosed_ground(shapes: np.ndarray) -> np.ndarray:
+    """Each shape's polygons, or else what its closed paths enclose. Empty if it has neither."""
+    ground = np.array([_polygons_of(shape) for shape in shapes])
+    drawn = shapely.STRtree(ground.copy())
+    for number in np.flatnonzero(shapely.is_empty(ground)):
+        enclosed = _inside_closed_paths(shapes[number])
+        others = drawn.geometries[drawn.query(enclosed)]
+        shared = shapely.area(shapely.intersection(others, enclosed))
+        # A loop over ground that polygons already cover is a fence or a track, and no field.
+        if (shared <= SLIVER * np.minimum(shapely.area(others), enclosed.area)).all():
+            ground[number] = enclosed
+    return ground
+
+
+def _polygons_of(shape: shapely.Geometry | None) -> shapely.Geometry:
+    if isinstance(shape, shapely.GeometryCollection):
+        return shapely.union_all([_polygons_of(part) for part in shape.geoms])
+    if isinstance(shape, shapely.Polygon | shapely.MultiPolygon):
+        return shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    return shapely.Polygon()
+
+
+def _inside_closed_paths(shape: shapely.Geometry | None) -> shapely.Geometry:
+    """The ground inside a shape's closed paths. A loop within a loop is a hole."""
+    lines = [part for part in shapely.get_parts(shape) if isinstance(part, shapely.LineString)]
+    enclosed = shapely.Polygon()
+    for line in shapely.get_parts(shapely.line_merge(shapely.MultiLineString(lines))):
+        corners = shapely.get_coordinates(line)
+        if len(corners) > 3 and np.hypot(*(corners[0] - corners[-1])) <= CLOSING_GAP * line.length:
+            enclosed ^= _polygons_of(shapely.Polygon(corners))
+    return enclosed
+
+
+def _warn_of_left_out(frame: gpd.GeoDataFrame, path: Path) -> None:
+    names = frame.get("name", pd.Series(index=frame.index)).fillna("")
+    labels = [str(name) or f"shape {row + 1}" for row, name in names.items()]
+    if len(labels) > NAMES_LISTED:
+        labels[NAMES_LISTED:] = [f"and {len(labels) - NAMES_LISTED} more"]
+    log.warning(
+        "%s: these are left out, as they are pins, open paths, loops over polygons, or have no "
+        "shape: %s.",
+        path,
+        ", ".join(labels),
     )
-    return frame[frame.area > 0]
+
+
+class PolygonIndex:
+    """Polygons that are indexed once, and then asked about many batches of points."""
+
+    def __init__(self, polygons: np.ndarray) -> None:
+        shapely.prepare(polygons)
+        self._tree = shapely.STRtree(polygons)
+
+    def pairs(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The row of an (n, 2) point and the number of a polygon, wherever one holds the other."""
+        rows, numbers = self._tree.query(shapely.points(xy))
+        # The tree's own predicates would not use the prepared polygons, and are far slower.
+        inside = shapely.intersects_xy(self._tree.geometries[numbers], xy[rows])
+        return rows[inside], numbers[inside]
 
 
 def points_inside(polygons: np.ndarray, xy: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each polygon that may hold any of the (n, 2) points, and the rows of those that it holds."""
-    if not len(xy):
-        return
-    shapely.prepare(polygons)
-    order = np.argsort(xy[:, 0])
-    x, y = xy[order].T
-    for number, (west, south, east, north) in enumerate(shapely.bounds(polygons)):
-        start, stop = np.searchsorted(x, west), np.searchsorted(x, east, "right")
-        rows = start + np.flatnonzero((y[start:stop] >= south) & (y[start:stop] <= north))
-        if len(rows):
-            yield number, order[rows[shapely.intersects_xy(polygons[number], x[rows], y[rows])]]
+    """Each polygon that holds any of the (n, 2) points, and the rows of those that it holds."""
+    rows, numbers = PolygonIndex(polygons).pairs(xy)
+    for held in rows_by_label(numbers):
+        yield int(numbers[held[0]]), rows[held]

@@ -113,7 +113,7 @@ class SurveyFile:
 
     def blocks(self, path: Path | None = None, name_field: str | None = None) -> Blocks:
         """From `path`, or else those that the survey holds."""
-        blocks = Blocks.read(path or self.path, self.crs, name_field)
+        blocks = Blocks.read(path or self.path, self.crs, name_field, self.coverage)
         unedited = np.isclose(blocks.frame.area.sum(), self.coverage.area)
         if path is None and blocks.names == [WHOLE_SURVEY] and unedited:
             return replace(blocks, drawn=False)
