@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from agricount.counting.detect import detect
     from agricount.yields.estimate import estimate_yield
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AgricountError", "detect", "estimate_yield"]
 
 _HOMES = {"detect": "agricount.counting.detect", "estimate_yield": "agricount.yields.estimate"}

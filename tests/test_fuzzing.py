@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from agricount import crops
-from agricount.detection.model_file import read_model, write_model
+from agricount.detection.model_file import load_model, read_model, write_model
 from agricount.flight import odm
-from agricount.flight.intake import shots_of, site_crs, take_in
+from agricount.flight.intake import take_in
+from agricount.flight.photo import Skips
+from agricount.flight.tagged_shots import shots_of, site_crs
 from agricount.labels import yolo_text
 from agricount.labels.formats import read_labels
 from agricount.runtime.errors import AgricountError
@@ -111,16 +113,14 @@ def test_tags(tmp_path):
     )
 
     def read(path):
-        photos = take_in(path.parent, [path]).photos
+        photos = take_in([path], Skips(path.parent))
         assert shots_of(photos, site_crs(photos), None)[0].camera.footprint(-1e4).is_valid
 
     fuzz(tmp_path / "a.jpg", read, count=800, head=1100)
 
 
 def test_model_metadata(tmp_path):
-    write_model(
-        tmp_path / "a.safetensors", crops.load_model("blueberry", None).card, {"a": np.zeros(1)}
-    )
+    write_model(tmp_path / "a.safetensors", load_model("blueberry", None).card, {"a": np.zeros(1)})
     fuzz(tmp_path / "a.safetensors", read_model)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from agricount.batch.settings import BatchSettings, Farm
 from agricount.counting.detect import detect
-from agricount.counting.job import is_orthomosaic, polygon_file_hashes
 from agricount.crops import load_crop
-from agricount.flight.intake import PHOTO_SUFFIXES
+from agricount.fields.polygons import polygon_file_hashes
+from agricount.flight.intake import PHOTO_SUFFIXES, is_orthomosaic
 from agricount.reports.season import write_season
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import file_hash, file_stamp, find_files, fingerprint

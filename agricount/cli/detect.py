@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agricount.cli import options
+from agricount.survey.endings import Ending
 
 if TYPE_CHECKING:
     from agricount.counting.summary import SurveySummary
@@ -42,7 +43,8 @@ def command(as_json: bool, **settings: Any) -> None:
 def describe(survey: "SurveySummary") -> str:
     photos, outside = survey.photos, survey.count - int(survey.counts["count"].sum())
     count = f"{survey.count:,}" if survey.exact else f"About {survey.count:,}"
-    fit = f" to {survey.residual_px:.1f} px" * bool(survey.residual_px)
+    fit = f" to {survey.residual_px:.1f} px" if survey.residual_px else ""
+    elsewhere = f" {outside:,} lie outside the blocks." if outside else ""
     table = survey.counts.astype({"count": float}).to_string(
         index=False,
         na_rep="-",
@@ -50,13 +52,12 @@ def describe(survey: "SurveySummary") -> str:
         formatters={"count": "{:,.0f}".format},
     )
     lines = [
-        f"{count} fruit on {survey.seen_m2:,.1f} m2, captured {survey.date}."
-        + f" {outside:,} lie outside the blocks." * bool(outside),
+        f"{count} fruit on {survey.seen_m2:,.1f} m2, captured {survey.date}.{elsewhere}",
         f"Photos: {photos['matched']} matched{fit}, {photos['tags_only']} placed by tags only, "
         f"{photos['skipped']} skipped. Scale is known to {survey.scale_sigma:.1%}.",
         f"\n{table}\n",
-        f"{survey.output} is up to date: the inputs and settings are unchanged."
+        f"{survey.output} is up to date: its detections, with any edits, still stand."
         if survey.up_to_date
-        else f"Wrote {survey.output} and {survey.output.with_suffix('.csv')}.",
+        else f"Wrote {survey.output} and {survey.output.with_suffix(Ending.COUNTS)}.",
     ]
     return "\n".join(lines)

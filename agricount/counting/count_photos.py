@@ -1,103 +1,92 @@
-"""For each photo: find the fruit that it may own, locate it, and keep what it does own."""
+"""Plans and hands out the work on each photo of a registered flight."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import cached_property, partial
 
 import numpy as np
 
-from agricount.counting.given_boxes import GivenBoxes
-from agricount.detection.engines import DetectorSpec
-from agricount.flight.intake import Photo
-from agricount.geometry.boxes import Boxes
-from agricount.geometry.depth import choose_partners, locate
+from agricount import __version__
+from agricount.counting.photo_task import PhotoTask
+from agricount.counting.previews import PREVIEW_SIDE_PX, preview_jpeg
+from agricount.counting.request import BoxSource
+from agricount.flight.photo import PosedPhoto
+from agricount.geometry.depth import choose_partners
+from agricount.geometry.orthophoto import Canvas, paint
 from agricount.geometry.ownership import Neighbourhood, PosedFlight
-from agricount.imagery import pixels
+from agricount.imagery.pixels import decode_jpeg, shrink_for
 from agricount.runtime.files import fingerprint
 from agricount.runtime.progress import progress
 from agricount.runtime.store import Arrays, Store
-from agricount.runtime.workers import Workers
-from agricount.survey.sightings import CLOSE_UPS, Sightings, close_up
+from agricount.survey.pictures import CLOSE_UPS, overview_canvas
+from agricount.survey.sightings import Sightings
+from agricount.survey.stored_pose import pose_to_json
 
-SPARE_ROWS = 32  # the last rows decoded lack the colour of those below them
+FRAME_OVER_DISTANCE = 1.5  # the width of ground that a usual lens frames
 
 
 @dataclass(frozen=True)
-class PhotoTask:
-    """Holds all that it needs but the photo itself, so that it can run on another machine."""
+class Counter:
+    """The steps that follow registration. Each is stored, keyed by the photos and their poses."""
 
-    path: Path
-    around: Neighbourhood
-    source: DetectorSpec | Boxes
-    preview: np.ndarray
-    partner_previews: dict[int, np.ndarray]
-    wants_close_up: bool
+    photos: Sequence[PosedPhoto]
+    store: Store
 
-    def __call__(self) -> Arrays:
-        with pixels.naming(self.path):
-            return self._count().pack()
+    @cached_property
+    def flight(self) -> PosedFlight:
+        return PosedFlight([photo.pose for photo in self.photos])
 
-    def _count(self) -> Sightings:
-        around, (boxes, image, shrink) = self.around, self._find()
-        possible, certain = around.chances(boxes.centres)
-        boxes = boxes[possible]
-        partners = {n: partial(_grey, data.tobytes()) for n, data in self.partner_previews.items()}
-        xyz, measured = locate(
-            boxes, ~certain[possible], around, _grey(self.preview.tobytes()), partners
-        )
-        owned = around.owns(xyz)
-        picture = None
-        if self.wants_close_up and owned.any():
-            image = pixels.decode(self.path) if image is None else image
-            picture = close_up(image, boxes.scaled(1 / shrink), owned)
-        return Sightings(boxes, xyz, owned, measured, picture)
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(__version__, [(p.digest, pose_to_json(p.pose)) for p in self.photos])
 
-    def _find(self) -> tuple[Boxes, np.ndarray | None, int]:
-        """The boxes; and the decoded image, if any, with the factor by which it is shrunk."""
-        if isinstance(self.source, Boxes):
-            return self.source, None, 1
-        if not len(windows := self.around.windows()):
-            return Boxes(), None, 1
-        own = self.around.own
-        scale = self.source.model.card.scale_for(own.camera.gsd_m(own.relief.fruit_z) * 1000)
-        shrink = pixels.shrink_for(scale)
-        # The preview has already shown the file to be whole.
-        image = pixels.decode(self.path, shrink, rows=int(windows[:, 3].max()) + SPARE_ROWS)
-        boxes = self.source.open().find(image, scale * shrink, windows / shrink)
-        return boxes.scaled(shrink), image, shrink
+    def count(self, source: BoxSource) -> Iterator[tuple[Sightings, float]]:
+        """What each photo owns, in order, and the typical height of its fruit."""
+        photos, store = self.photos, self.store
+        plan_keys = self._plan()
+        illustrated = set(np.linspace(0, len(photos) - 1, 2 * CLOSE_UPS).astype(int).tolist())
+
+        def task(number: int) -> PhotoTask:
+            plan, around = store[plan_keys[number]], self.flight.neighbourhood(number)
+            partners = {n: photos[around.numbers[n]] for n in plan["partners"].tolist()}
+            return PhotoTask(
+                photos[number],
+                around,
+                plan["windows"],
+                source.finder(photos[number], store.workers),
+                preview_jpeg(store, photos[number]),
+                {n: preview_jpeg(store, partner) for n, partner in partners.items()},
+                number in illustrated,
+            )
+
+        results = store.run([f"{key} {source.key}" for key in plan_keys], task)
+        for result in progress(results, "Counting", len(photos)):
+            yield Sightings.unpack(result), float(result["fruit_z"])
+
+    def overview(self) -> tuple[Canvas, np.ndarray]:
+        """A picture of the whole flight, as RGBA on its canvas."""
+        canvas = overview_canvas(self.flight.bounds)
+
+        def preview(number: int) -> np.ndarray:
+            photo = self.photos[number]
+            frame_px = photo.pose.distance_m * FRAME_OVER_DISTANCE / canvas.pixel_m
+            return decode_jpeg(
+                preview_jpeg(self.store, photo), shrink_for(frame_px / PREVIEW_SIDE_PX)
+            )
+
+        key = f"{self.key} overview"
+        if key not in self.store:
+            self.store.put(key, {"rgba": paint(self.flight, canvas, preview)})
+        return canvas, self.store[key]["rgba"]
+
+    def _plan(self) -> list[str]:
+        """Stores each photo's windows and partners, and returns their keys."""
+        keys = [f"{self.key} photo {number}" for number in range(len(self.photos))]
+        plans = self.store.run(keys, lambda n: partial(_plan, self.flight.neighbourhood(n)))
+        for number, plan in enumerate(progress(plans, "Planning", len(keys))):
+            self.flight.remember_windows(number, plan["windows"])
+        return keys
 
 
-@lru_cache(48)
-def _grey(preview: bytes) -> np.ndarray:
-    """Each preview serves several photos."""
-    return pixels.decode_jpeg(preview, grey=True)
-
-
-def count_photos(
-    photos: list[Photo],
-    flight: PosedFlight,
-    source: DetectorSpec | GivenBoxes,
-    run_key: str,
-    workers: Workers,
-    store: Store,
-) -> Iterator[tuple[str, Sightings]]:
-    files = source.files_for(photos) if isinstance(source, GivenBoxes) else {}
-    illustrated = set(np.linspace(0, len(photos) - 1, 2 * CLOSE_UPS).astype(int).tolist())
-    run_key = fingerprint(run_key, [photo.key for photo in photos])
-
-    def task(number: int) -> Callable[[], Arrays]:
-        photo, around = photos[number], flight.neighbourhood(number)
-        flight.owned_frame(around)  # cheap now, while the plan is at hand
-        return PhotoTask(
-            photo.path,
-            around,
-            source.read(files[photo.name], photo) if isinstance(source, GivenBoxes) else source,
-            store[photo.key]["preview"],
-            {n: store[photos[around.numbers[n]].key]["preview"] for n in choose_partners(around)},
-            number in illustrated,
-        )
-
-    results = store.run(workers, [f"{run_key} count {photo.key}" for photo in photos], task)
-    for photo, result in zip(photos, progress(results, "Counting", len(photos)), strict=True):
-        yield photo.name, Sightings.unpack(result)
+def _plan(around: Neighbourhood) -> Arrays:
+    return {"windows": around.windows(), "partners": np.array(choose_partners(around), int)}

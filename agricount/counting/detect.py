@@ -1,29 +1,26 @@
 """`detect`: photos or an orthomosaic in, a GeoPackage and its counts out."""
 
-import contextlib
-import logging
-import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-import pandas as pd
-
+from agricount.counting import results
 from agricount.counting.given_boxes import GivenBoxes
-from agricount.counting.job import Job, input_files, is_orthomosaic
+from agricount.counting.own_detector import OwnDetector
+from agricount.counting.request import BlocksFile, BoxSource, Ground, Placing, Request
 from agricount.counting.summary import SurveySummary
-from agricount.crops import load_crop
+from agricount.crops import load_crop, model_path
 from agricount.detection.engines import DetectorSpec
-from agricount.detection.model_file import load_model
-from agricount.runtime.csv_files import write_csv
+from agricount.detection.model_file import load_model, read_model
+from agricount.flight.intake import is_orthomosaic
+from agricount.geometry.shots import Canopy
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.outputs import exclusive, work_folder
 from agricount.runtime.store import Store
-from agricount.runtime.workers import Workers, start_workers
-from agricount.survey import publishing
+from agricount.runtime.workers import start_workers
+from agricount.survey.publishing import drafting
 from agricount.survey.reading import SurveyFile
-from agricount.survey.tables import count_table
-
-log = logging.getLogger(__name__)
 
 PathName = str | PathLike[str]
 
@@ -48,63 +45,73 @@ def detect(
     overwrite: bool = False,
 ) -> SurveySummary:
     """Does what `agricount detect` does; the arguments are its options. Raises AgricountError."""
-    input, output = Path(input), Path(output)
+    output = Path(output)
     crop, model, blocks, geo, gcps = (
         Path(p) if p else None for p in (crop, model, blocks, geo, gcps)
     )
     if output.suffix.lower() != ".gpkg" or output.is_dir():
         raise AgricountError(f"The output must be a file that ends in .gpkg, not {output}.")
-    profile, files = load_crop(crop, model)[0], input_files(input)
-    with exclusive(output), start_workers(workers, scheduler) as pool:
-        source = (
-            GivenBoxes.open(Path(boxes), confidence)
-            if boxes
-            else DetectorSpec(load_model(crop, model), confidence, device, pool.cores_each)
-        )
-        job = Job(input, files, profile, source, blocks, block_field, height, geo, gcps, strict)
-        result = _already_done(job, output) or _run(job, output, pool, overwrite)
-        shutil.rmtree(work_folder(output), ignore_errors=True)
-    return result
+    for path in Path(input), blocks, geo, gcps:
+        if path and not path.exists():
+            raise AgricountError(f"{path} does not exist.")
+    profile = load_crop(crop, model)[0]
+    placing = Placing(Canopy.of(profile), height, geo, gcps)
+    source: BoxSource = (
+        GivenBoxes.open(Path(boxes), confidence)
+        if boxes
+        else OwnDetector(DetectorSpec(load_model(crop, model), confidence, device))
+    )
+    with _working_on(output, workers, scheduler) as store:
+        ground = _open_ground(Path(input), placing, store)
+        request = Request(ground, source, profile, BlocksFile(blocks, block_field), strict)
+        return _survey(request, output, store, overwrite)
 
 
-def _run(job: Job, output: Path, pool: Workers, overwrite: bool) -> SurveySummary:
-    if is_orthomosaic(job.input):
-        from agricount.counting.orthomosaic import survey_orthomosaic as count
-    else:
-        from agricount.counting.photos import survey_flight as count
+def detect_again(survey_path: Path, model: Path, input: Path | None = None) -> SurveySummary:
+    """Counts a survey's ground with another model, at that model's own confidence.
 
-    if job.card and not job.card.gsd_mm:
-        log.warning("The model was trained without --gsd-mm, so it suits only that flight height.")
-    with publishing.drafting(output) as draft:
-        with Store.open(work_folder(output) / "done.sqlite") as store:
-            count(job, draft, pool, store)
-        tables = _tables(SurveyFile.open(draft))
-        for ending, table in tables.items():
-            write_csv(table, draft.with_suffix(ending))
-        kept = publishing.publish(draft, list(tables), output, overwrite)
-    result = SurveySummary.of(SurveyFile.open(output), tables[".csv"], up_to_date=False, kept=kept)
-    result.warn()
-    return result
+    The profile, the blocks and the registration are the survey's. The earlier survey is kept.
+    `input` is where the photos or the raster are now, if they have moved.
+    """
+    survey = SurveyFile.open(survey_path)
+    profile = survey.info.crop_profile
+    source = OwnDetector(DetectorSpec(read_model(model_path(model))))
+    blocks = BlocksFile(survey_path if survey.blocks().drawn else None)
+    with _working_on(survey_path) as store:
+        ground = _open_ground(input or Path(survey.info.input), Placing.of(survey), store)
+        return _survey(Request(ground, source, profile, blocks), survey_path, store)
 
 
-def _already_done(job: Job, output: Path) -> SurveySummary | None:
-    wanted = job.inputs_hash  # taken now, so that a file that changes during the run is noticed
-    with contextlib.suppress(AgricountError):
-        survey = SurveyFile.open(output)
-        if survey.info.inputs_hash == wanted:
-            tables = _tables(survey)
-            result = SurveySummary.of(survey, tables[".csv"], up_to_date=True)
-            if not job.strict or (result.exact and not result.skipped):
-                for ending, table in tables.items():
-                    if not output.with_suffix(ending).exists():
-                        write_csv(table, output.with_suffix(ending))
-                return result
-    return None
+def _survey(request: Request, output: Path, store: Store, overwrite: bool = False) -> SurveySummary:
+    """Counts only if the detections in `output` came from other inputs."""
+    with drafting(output) as draft:
+        summary = results.refresh(request, output, draft, overwrite)
+        if summary is None:
+            surveyed = request.ground.survey(request, draft, store)
+            summary = results.publish(request, surveyed, draft, output, overwrite)
+            store.drop_unwanted()
+    summary.warn()
+    return summary
 
 
-def _tables(survey: SurveyFile) -> dict[str, pd.DataFrame]:
-    blocks, clusters = survey.blocks(), list(survey.info.crop_profile.clusters)
-    tables = {".csv": count_table(survey, blocks, "detections", survey.info.classes)}
-    if clusters:
-        tables[".clusters.csv"] = count_table(survey, blocks, "clusters", clusters)
-    return tables
+def _open_ground(input: Path, placing: Placing, store: Store) -> Ground:
+    # Each kind of input has heavy libraries that the other does without.
+    if is_orthomosaic(input):
+        from agricount.counting.orthomosaic import Orthomosaic
+
+        return Orthomosaic.open(input, placing, store)
+    from agricount.counting.photos import Flight
+
+    return Flight.open(input, placing, store)
+
+
+@contextmanager
+def _working_on(
+    output: Path, workers: int | None = None, scheduler: str | None = None
+) -> Iterator[Store]:
+    with (
+        exclusive(output),
+        start_workers(workers, scheduler) as pool,
+        Store.open(work_folder(output) / "done.sqlite", pool) as store,
+    ):
+        yield store

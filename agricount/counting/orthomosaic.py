@@ -7,136 +7,134 @@ from pathlib import Path
 import cv2
 import geopandas as gpd
 import numpy as np
-import rasterio.features
 import shapely
 
-from agricount.counting.job import OVERVIEW_PX, Job, overview_canvas
+from agricount.counting.digests import digests_of
+from agricount.counting.raster_window import WindowTask, write_times
+from agricount.counting.request import Placing, Request
 from agricount.detection.detector import snapped
-from agricount.detection.engines import DetectorSpec
 from agricount.detection.model_file import ModelCard
-from agricount.flight.screening import COARSEST, too_coarse
 from agricount.geometry.boxes import Window
 from agricount.geometry.orthophoto import Canvas
 from agricount.imagery.raster import Raster
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
 from agricount.runtime.progress import progress
-from agricount.runtime.store import Arrays, Store
-from agricount.runtime.workers import Workers
-from agricount.survey.sightings import Sightings, close_up
-from agricount.survey.writing import SurveyWriter
+from agricount.runtime.store import Store
+from agricount.survey.pictures import overview_canvas
+from agricount.survey.sightings import Sightings
+from agricount.survey.writing import Surveyed, SurveyWriter
 
 WINDOW_PX, STRIP_PX = (3840, 3840), (15360, 768)  # at the network's scale
+MOST_READ = 2  # of a window's side, in the pixels of a raster that is finer than the network needs
 SCALE_SIGMA = 0.01  # assumed: a raster does not say how well it was georeferenced
 
 
 @dataclass(frozen=True)
-class WindowTask:
-    """Counts the fruit centred in `core`, and reads a margin so that it sees each one whole."""
+class Orthomosaic:
+    """A Ground of one raster. `digests` has the hash of each of its files, the main one first."""
 
+    path: Path
+    placing: Placing
     raster: Raster
-    spec: DetectorSpec
-    core: Window
-    scale: np.ndarray
+    written: dict[Path, int]
+    digests: list[str]
 
-    def __call__(self) -> Arrays:
-        card = self.spec.model.card
-        margin = np.rint(card.overlap_px / self.scale).astype(int)
-        low = (self.core[:2] - margin).clip(0)
-        high = (self.core[2:] + margin).clip(0, self.raster.size)
-        size = np.rint((high - low) * self.scale).astype(int).clip(1)
-        found = self.raster.read((*low.tolist(), *high.tolist()), tuple(size.tolist()))
-        if found is None:
-            return {}
-        rgb, mask = found
-        cell_px, zoom = (high - low) / mask.shape[::-1], (high - low) / size
+    @classmethod
+    def open(cls, path: Path, placing: Placing, store: Store) -> "Orthomosaic":
+        if placing.geo or placing.gcps or placing.height_m:
+            raise AgricountError("--height, --geo and --gcps are for photos, not an orthomosaic.")
+        raster = Raster.open(path)
+        written = write_times(raster)
+        # Overviews, as QGIS adds them, change no pixel.
+        files = [file for file in raster.files if file.suffix.lower() != ".ovr"]
+        return cls(path, placing, raster, written, list(digests_of(files, store).values()))
 
-        x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        shown = np.array([x, y, x + width, y + height]) * np.tile(cell_px / zoom, 2)
-        boxes = self.spec.open().find(rgb, wanted=shown[None])
-        column, row = (
-            (boxes.centres * zoom / cell_px).astype(int).clip(0, np.subtract(mask.shape[::-1], 1)).T
-        )
-        boxes = boxes[mask[row, column]]
-        in_file = boxes.scaled(zoom).moved(low)
-        owned = in_file.are_centred_in(self.core)
-        xyz = np.insert(self.raster.to_map(in_file.centres), 2, np.nan, axis=1)
-        picture = close_up(rgb, boxes, owned) if owned.any() else None
+    @property
+    def pixels_hash(self) -> str:
+        return fingerprint(self.digests)
 
-        to_file = rasterio.Affine(cell_px[0], 0, low[0], 0, cell_px[1], low[1])
-        shapes = rasterio.features.shapes(mask.astype(np.uint8), mask, transform=to_file)
-        ground = shapely.union_all([shapely.geometry.shape(outline) for outline, _ in shapes])
-        ground = shapely.intersection(ground, shapely.box(*self.core), grid_size=1)
-        thumbnail_size = np.ceil((high - low) * 1.5 * OVERVIEW_PX / max(self.raster.size)).astype(
-            int
+    @property
+    def key(self) -> str:
+        raster = self.raster  # whose place may come from a file beside it
+        return fingerprint(self.path.name, self.digests, raster.transform[:6], raster.source_crs)
+
+    def survey(self, request: Request, draft: Path, store: Store) -> Surveyed:
+        raster, spec = self.raster, request.source.raster_detector(store.workers)
+        require_fine_enough(raster, spec.model.card)
+        request.source.warm_up(store.workers)
+        outline = _to_map(raster, shapely.box(0, 0, *raster.size))
+        blocks = request.blocks.read(raster.crs, outline)
+        scale = _network_scale(raster, spec.model.card)
+        cores = _cores(raster, scale)
+        results = store.run(
+            [f"{request.key} {core}" for core in cores],
+            lambda n: WindowTask(raster, self.written, spec, cores[n], scale),
         )
-        thumbnail = cv2.resize(
-            rgb, np.minimum(thumbnail_size, size).tolist(), interpolation=cv2.INTER_AREA
+
+        writer = SurveyWriter(draft, raster.crs, request.source.classes, blocks)
+        canvas, pieces, count = overview_canvas(outline.bounds), [], 0
+        overview = np.zeros((*canvas.size[::-1], 4), np.uint8)
+        for result in filter(None, progress(results, "Counting", len(cores))):
+            sightings = Sightings.unpack(result)
+            writer.add(self.path.name, sightings)
+            count += len(sightings.boxes)
+            pieces.append(shapely.from_wkb(result["ground"].tobytes()))
+            _paste(overview, canvas, raster, result["thumbnail"], result["extent"])
+
+        coverage = self._coverage(pieces)
+        surveyed = Surveyed(
+            self._photos_layer(outline, count),
+            coverage,
+            request.blocks.or_whole(blocks, coverage, raster.crs),
+            (canvas, overview),
+            {raster.taken} if raster.taken else set(),
+            SCALE_SIGMA,
         )
-        alpha = cv2.resize(
-            mask.astype(np.uint8), thumbnail.shape[1::-1], interpolation=cv2.INTER_NEAREST
-        )
-        return Sightings(in_file, xyz, owned, np.zeros(len(boxes), bool), picture).pack() | {
-            "ground": np.frombuffer(ground.wkb, np.uint8),
-            "thumbnail": np.dstack([thumbnail, alpha]),
-            "extent": np.append(low, high),
+        writer.finish(surveyed)
+        return surveyed
+
+    def _coverage(self, pieces: list[shapely.Geometry]) -> shapely.Geometry:
+        parts = shapely.get_parts(shapely.get_parts(pieces))  # a collection may hold multipolygons
+        coverage = _to_map(self.raster, shapely.union_all(parts[shapely.area(parts) > 0]))
+        if coverage.is_empty:
+            raise AgricountError(f"{self.path} shows no ground: all of it is masked or blank.")
+        return coverage
+
+    def _photos_layer(self, outline: shapely.Geometry, count: int) -> gpd.GeoDataFrame:
+        row = {
+            "photo": self.path.name,
+            "status": "matched",
+            "reason": "",
+            "unverified": False,
+            "count": count,
+            "gsd_mm": float(np.mean(self.raster.gsd_mm)),
+            "content_key": self.digests[0],
+            "pose": None,
         }
+        layer = gpd.GeoDataFrame([row], geometry=[outline], crs=self.raster.crs)
+        return layer.astype({"pose": "str"})
 
 
 def require_fine_enough(raster: Raster, card: ModelCard) -> None:
-    if card.gsd_mm and too_coarse(max(raster.gsd_mm), card):
-        raise AgricountError(
-            f"{raster.path} is too coarse to show the fruit: {max(raster.gsd_mm):.1f} mm "
-            "per pixel, "
-            f"where the model needs {COARSEST * card.gsd_mm:.1f} or finer. Export it "
-            "finer, or fly lower."
-        )
+    if fault := card.too_coarse(max(raster.gsd_mm)):
+        raise AgricountError(f"{raster.path} is {fault}. Export it finer, or fly lower.")
 
 
-def survey_orthomosaic(job: Job, path: Path, workers: Workers, store: Store) -> None:
-    raster, spec = Raster.open(job.input), job.source
-    if not isinstance(spec, DetectorSpec) or job.geo or job.gcps or job.height_m:
-        raise AgricountError(
-            "--boxes, --height, --geo and --gcps are for photos, not an orthomosaic."
-        )
-    require_fine_enough(raster, spec.model.card)
-    outline = _to_map(raster, shapely.box(0, 0, *raster.size))
-    writer = SurveyWriter(
-        path, raster.crs, job.crop, job.classes, job.read_blocks(raster.crs, outline)
-    )
+def _network_scale(raster: Raster, card: ModelCard) -> np.ndarray:
+    scale = np.array([card.scale_for(gsd_mm) for gsd_mm in raster.gsd_mm])
+    return np.ones(2) if all(snapped(factor) == 1 for factor in scale) else scale
 
-    scale = np.array([spec.model.card.scale_for(gsd_mm) for gsd_mm in raster.gsd_mm])
-    scale = np.ones(2) if all(snapped(factor) == 1 for factor in scale) else scale
-    pitch = np.rint(np.divide(STRIP_PX if raster.striped else WINDOW_PX, scale.clip(0.5))).astype(
-        int
-    )
-    (width, height), (dx, dy) = raster.size, pitch.tolist()
-    cores = [
+
+def _cores(raster: Raster, scale: np.ndarray) -> list[Window]:
+    """Windows that partition the raster, in a shape that is quick to read from it."""
+    shape_px = STRIP_PX if raster.striped else WINDOW_PX
+    dx, dy = np.rint(np.divide(shape_px, scale.clip(1 / MOST_READ))).astype(int).tolist()
+    width, height = raster.size
+    return [
         (x, y, min(x + dx, width), min(y + dy, height))
         for y, x in itertools.product(range(0, height, dy), range(0, width, dx))
     ]
-    run_key = fingerprint(job.inputs_hash)
-    keys = [f"{run_key} {core}" for core in cores]
-    results = store.run(workers, keys, lambda n: WindowTask(raster, spec, cores[n], scale))
-
-    canvas, pieces, count = overview_canvas(outline), [], 0
-    overview = np.zeros((*canvas.size[::-1], 4), np.uint8)
-    for result in filter(None, progress(results, "Counting", len(cores))):
-        sightings = Sightings.unpack(result)
-        writer.add(job.input.name, sightings)
-        count += int(sightings.owned.sum())
-        pieces.append(shapely.from_wkb(result["ground"].tobytes()))
-        _paste(overview, canvas, raster, result["thumbnail"], result["extent"])
-    parts = shapely.get_parts(shapely.get_parts(pieces))
-    coverage = _to_map(raster, shapely.union_all(parts[shapely.area(parts) > 0]))
-    if coverage.is_empty:
-        raise AgricountError(f"{job.input} shows no ground: all of it is masked or blank.")
-    row = {"photo": job.input.name, "status": "matched", "reason": "", "count": count}
-    row |= {"gsd_mm": float(np.mean(raster.gsd_mm)), "pose": None}
-    photos = gpd.GeoDataFrame([row], geometry=[outline], crs=raster.crs).astype({"pose": "str"})
-    dates = {raster.taken} if raster.taken else set()
-    quality = {"scale_sigma": SCALE_SIGMA, "residual_px": 0, "unverified_share": 0}
-    job.finish(writer, photos, coverage, (canvas, overview), dates, **quality)
 
 
 def _to_map(raster: Raster, outline: shapely.Geometry) -> shapely.Geometry:
@@ -148,7 +146,9 @@ def _to_map(raster: Raster, outline: shapely.Geometry) -> shapely.Geometry:
 def _paste(
     overview: np.ndarray, canvas: Canvas, raster: Raster, thumbnail: np.ndarray, extent: np.ndarray
 ) -> None:
-    corners = raster.to_map(extent[[[0, 1], [2, 1], [0, 3]]].astype(float))
+    """Draws the RGBA thumbnail of a window where it lies on the canvas."""
+    x0, y0, x1, y1 = extent
+    corners = raster.to_map(np.array([[x0, y0], [x1, y0], [x0, y1]], float))
     own = np.array([[0, 0], [1, 0], [0, 1]]) * thumbnail.shape[1::-1]
     matrix = cv2.getAffineTransform(
         (own - 0.5).astype("f4"), (canvas.pixels(corners) - 0.5).astype("f4")

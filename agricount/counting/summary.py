@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyogrio
 
-from agricount.survey.reading import SurveyFile
+from agricount.survey.derived import Contents
+from agricount.survey.reading import SurveyFile, ask_for_classes
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 class SurveySummary:
     """`counts` has the rows of out.csv, and `count` includes fruit outside every block.
 
-    It is `exact` unless overlapping photos could not be matched.
+    It is `exact` unless overlapping photos could not be matched, and `up_to_date` if the
+    detections were already there. `kept` is where an earlier survey was put. `unclassed` has the
+    ids of the points that a person left without a known class.
     """
 
     output: Path
@@ -32,18 +34,24 @@ class SurveySummary:
     unverified_share: float
     up_to_date: bool
     kept: Path | None
+    classes: tuple[str, ...]
+    unclassed: list[int]
 
     @classmethod
     def of(
-        cls, survey: SurveyFile, counts: pd.DataFrame, up_to_date: bool, kept: Path | None = None
+        cls,
+        survey: SurveyFile,
+        contents: Contents,
+        up_to_date: bool = False,
+        kept: Path | None = None,
     ) -> "SurveySummary":
         photos, info = survey.photos, survey.info
         skipped = photos[photos["status"] == "skipped"]
         return cls(
             survey.path,
             info.date_text,
-            int(pyogrio.read_info(survey.path, "detections", force_feature_count=True)["features"]),
-            counts,
+            contents.detections.total,
+            contents.detections.table,
             round(survey.coverage.area, 2),
             {
                 name: int((photos["status"] == name).sum())
@@ -55,6 +63,8 @@ class SurveySummary:
             round(info.unverified_share, 4),
             up_to_date,
             kept,
+            info.classes,
+            contents.detections.unclassed_ids,
         )
 
     @property
@@ -67,6 +77,11 @@ class SurveySummary:
         return vars(self) | paths | {"counts": rows, "exact": self.exact}
 
     def warn(self) -> None:
+        """Logs what a user must know. What was said when it was counted is not said again."""
+        if self.unclassed:
+            log.warning(ask_for_classes(self.output, "detections", self.unclassed, self.classes))
+        if self.up_to_date:
+            return
         for name, reason in self.skipped.items():
             log.warning("Skipped %s: %s.", name, reason)
         if not self.exact:
@@ -77,3 +92,9 @@ class SurveySummary:
             )
         if not self.count:
             log.warning("No fruit was found. Check the crop, and look at the photos.")
+
+
+def problems_of(photos: pd.DataFrame) -> dict[str, str]:
+    """From the `photos` layer, the reason for each photo that was skipped or is unverified."""
+    faulty = photos[(photos["status"] == "skipped") | photos["unverified"]]
+    return dict(zip(faulty["photo"], faulty["reason"], strict=True))

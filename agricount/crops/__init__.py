@@ -43,6 +43,7 @@ class Crop(Checked):
 
     name: str = Field(min_length=1)
     model: str | None = None  # a path from the profile's folder
+    fruit_name: str = Field(default="fruit", min_length=1)  # in the plural
     fruit_height_m: float = Field(default=0.5, ge=0, le=30)
     closed_canopy: bool = False
     visible_share: Assumption | None = None

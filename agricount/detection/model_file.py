@@ -16,6 +16,7 @@ from agricount.runtime.outputs import whole_file
 from agricount.runtime.validation import Checked
 
 MAX_MODEL_MB = 500
+COARSEST = 1.6  # times the model's mm per pixel
 RANGE_SUFFIX = ".int8_range"
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -65,6 +66,15 @@ class ModelCard(Checked):
         if self.tile_px % span or self.overlap_px % span or self.overlap_px >= self.tile_px:
             raise ValueError(f"tile_px and a smaller overlap_px must be multiples of {span}")
         return self
+
+    def too_coarse(self, gsd_mm: float) -> str | None:
+        """Why imagery of this scale cannot be used, as a phrase; or None if it can."""
+        if not self.gsd_mm or gsd_mm <= COARSEST * self.gsd_mm:
+            return None
+        return (
+            f"too coarse to show the fruit ({gsd_mm:.1f} mm per pixel, where the model needs "
+            f"{COARSEST * self.gsd_mm:.1f} or finer)"
+        )
 
     def scale_for(self, gsd_mm: float | None) -> float:
         """The factor that brings imagery to the network's scale."""

@@ -71,6 +71,10 @@ class Blocks:
         np.maximum.at(found, rows, numbers)  # a point on a shared edge goes to the later block
         return found
 
+    def names_at(self, xy: np.ndarray) -> np.ndarray:
+        """The name of the block of each (n, 2) point, or None."""
+        return np.array([*self.names, None], object)[self.locate(xy)]
+
     def require_some_within(self, ground: shapely.Geometry, source: Path | None) -> None:
         if not shapely.intersects(self.polygons, ground).any():
             km = shapely.distance(self.polygons, ground.envelope).min() / 1000

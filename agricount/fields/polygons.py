@@ -14,6 +14,7 @@ import shapely
 from agricount.fields.layers import MAX_SHAPES, Layer, read_layers
 from agricount.geometry.graph import rows_by_label
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import file_hash
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,17 @@ def _named_frames(layers: list[Layer]) -> Iterator[gpd.GeoDataFrame]:
             own_name = layer.name if uses[layer.name] == 1 else str(layer.file.with_suffix(""))
             frame = frame.assign(name=own_name)
         yield frame
+
+
+def polygon_file_hashes(path: Path) -> list[str]:
+    """These change when the polygons do.
+
+    A Shapefile keeps its names and its CRS in files beside it, and a GeoPackage that is still open
+    keeps its latest edits in a log.
+    """
+    endings = (".dbf", ".prj", ".DBF", ".PRJ") if path.suffix.lower() == ".shp" else ()
+    parts = path, Path(f"{path}-wal"), *map(path.with_suffix, endings)
+    return [file_hash(part) for part in parts if part.is_file() and part.stat().st_size]
 
 
 def _reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.GeoDataFrame:

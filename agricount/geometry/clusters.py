@@ -5,50 +5,41 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from agricount.geometry.boxes import Boxes
 from agricount.geometry.graph import components
 
-TOUCHING = 1.2  # centres this many mean box sides apart
-SAME_CLUSTER_M = 0.05
+TOUCHING = 1.2  # centres this many mean fruit widths apart
+SEAM_SLACK_M = 0.01  # two photos differ by about this much on where a fruit is
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """`counts` is (clusters, classes). A `split` cluster has fruit that another photo owns."""
+    """The (n, 2) centres of clusters, and the (n, classes) fruit in each."""
 
     xy: np.ndarray
     counts: np.ndarray
-    split: np.ndarray
 
     def __getitem__(self, rows: np.ndarray) -> "Clusters":
-        return Clusters(self.xy[rows], self.counts[rows], self.split[rows])
+        return Clusters(self.xy[rows], self.counts[rows])
 
 
-def find_clusters(boxes: Boxes, xy: np.ndarray, owned: np.ndarray, class_count: int) -> Clusters:
-    """In one photo. Only the `owned` fruit is counted, but all of it places the cluster."""
-    centres, sides = boxes.centres, boxes.sizes.mean(axis=1)
-    reach = TOUCHING * np.percentile(sides, 99) if len(boxes) else 0
-    pairs = KDTree(centres).query_pairs(reach, output_type="ndarray")
-    gaps = np.hypot(*(centres[pairs[:, 0]] - centres[pairs[:, 1]]).T)
-    labels = components(len(boxes), pairs[gaps <= TOUCHING * sides[pairs].mean(axis=1)])
-    counts = np.eye(class_count, dtype=int)[boxes.label] * owned[:, None]
-    clusters = _merged(Clusters(xy, counts, ~owned), labels)
-    return clusters[clusters.counts.sum(axis=1) > 0]
+def find_clusters(
+    xy: np.ndarray, width_m: np.ndarray, photo: np.ndarray, members: np.ndarray
+) -> Clusters:
+    """Joins the fruit that touches on the map.
 
+    `photo` numbers the photo that each fruit is from, and `members` is (n, classes), with a 1 in
+    each fruit's own class.
+    """
+    if not len(xy):
+        return Clusters(xy, members)
+    reach_m = TOUCHING * np.percentile(width_m, 99) + SEAM_SLACK_M
+    tree = KDTree(xy, balanced_tree=False, compact_nodes=False)
+    first, second = tree.query_pairs(reach_m, output_type="ndarray").T
+    gaps_m = np.hypot(*(xy[first] - xy[second]).T) - SEAM_SLACK_M * (photo[first] != photo[second])
+    touching = gaps_m <= TOUCHING * (width_m[first] + width_m[second]) / 2
+    cluster = components(len(xy), np.column_stack([first, second])[touching])
 
-def rejoin(parts: list[Clusters]) -> Clusters:
-    """Makes whole the clusters that seams split. Each part is one photo's."""
-    joined = Clusters(
-        *map(np.concatenate, zip(*((p.xy, p.counts, p.split) for p in parts), strict=True))
-    )
-    photo = np.repeat(np.arange(len(parts)), [len(part.xy) for part in parts])
-    pairs = KDTree(joined.xy).query_pairs(SAME_CLUSTER_M, output_type="ndarray")
-    return _merged(joined, components(len(photo), pairs[photo[pairs[:, 0]] != photo[pairs[:, 1]]]))
-
-
-def _merged(pieces: Clusters, labels: np.ndarray) -> Clusters:
     def sums(values: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.bincount(labels, column) for column in values.T])
+        return np.column_stack([np.bincount(cluster, column) for column in values.T])
 
-    xy = sums(pieces.xy) / np.bincount(labels)[:, None]
-    return Clusters(xy, sums(pieces.counts).astype(int), np.bincount(labels, pieces.split) > 0)
+    return Clusters(sums(xy) / np.bincount(cluster)[:, None], sums(members).astype(int))

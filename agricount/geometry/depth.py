@@ -5,25 +5,51 @@ point, wind or no wind, and so agree on who owns it.
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from agricount.geometry.boxes import Boxes
 from agricount.geometry.ownership import Neighbourhood
-from agricount.geometry.resampling import view_from_above
+from agricount.geometry.patch_search import View, search
 from agricount.geometry.shots import Pose
 
 MIN_BASELINE = 0.05  # of the distance to the fruit: a hovering drone gives no parallax
 MAX_PARTNERS = 8
+PARTNER_SAMPLING = 13  # one candidate pixel in this many votes on the partners
+LATER_CHOICE_WEIGHT = 1 / 8  # of a second choice against a first, and a third against a second
 TRIES = 3
 BEYOND_DOUBT, TRUSTED, PLAUSIBLE = 0.94, 0.87, 0.6  # correlation
 SECOND_OPINION = 0.5  # what a match gains from another that agrees, as a share of its merit
+AGREEING = 0.01  # of the distance to the fruit: in still air, two such heights are the same
+SWAY_IN_HEIGHT = 2  # a plant that sways by a length seems to rise or sink by this many
 SAME_CLUSTER = 2  # box sides
 ODD_DEPTH = 0.09  # of the distance to the fruit, away from the median of its NEIGHBOURS
-NEIGHBOURS = 25
+NEIGHBOURS = 25  # also the fewest heights that are believed over the tie points'
 SHARED_CELL = 3  # box sides: far from any seam, fruit this close share one search
+OFF_THE_GROUND = 0.4  # of the way from the ground to the typical fruit
+
+
+@dataclass(frozen=True)
+class Located:
+    """(n, 3) positions, which of them were measured, and the typical height of the fruit."""
+
+    xyz: np.ndarray
+    measured: np.ndarray
+    fruit_z: float
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """Each fruit's best match: its (n, 3) position, and how far it is trusted.
+
+    `correlation` is the best of any single try, and 0 for a fruit that no partner was asked for.
+    """
+
+    xyz: np.ndarray
+    trust: np.ndarray
+    correlation: np.ndarray
 
 
 def choose_partners(around: Neighbourhood) -> list[int]:
@@ -36,10 +62,10 @@ def choose_partners(around: Neighbourhood) -> list[int]:
     ]
     if not usable:
         return []
-    xyz = own.camera.at_height(around.candidate_pixels[::13], own.relief.fruit_z)
+    xyz = own.camera.at_height(around.candidate_pixels[::PARTNER_SAMPLING], own.relief.fruit_z)
     ranks = _rank([around.rivals[n] for n in usable], xyz)
-    weights = np.repeat(8.0 ** -np.arange(TRIES), len(xyz))  # first choices count most
-    votes = np.bincount(ranks.ravel() + 1, weights, len(usable) + 1)[1:]
+    weights = np.broadcast_to(LATER_CHOICE_WEIGHT ** np.arange(TRIES)[:, None], ranks.shape)
+    votes = np.bincount(ranks[ranks >= 0], weights[ranks >= 0], len(usable))
     return [usable[n] for n in np.argsort(-votes, kind="stable")[:MAX_PARTNERS] if votes[n]]
 
 
@@ -49,56 +75,61 @@ def locate(
     around: Neighbourhood,
     grey: np.ndarray,
     partners: Mapping[int, Callable[[], np.ndarray]],
-) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 3) positions, and which were measured; the rest take their neighbours' height.
+) -> Located:
+    """Where each fruit is. Fruit whose depth cannot be measured takes its neighbours' height.
 
-    `grey` is the reduced photo, and `partners` gives those of the chosen rivals.
+    `at_seam` marks the fruit whose owner depends on its depth. `grey` is the reduced photo, and
+    `partners` gives those of the chosen rivals.
     """
-    own, pixels = around.own, boxes.centres
-    slopes = own.camera.slopes(own.camera.lens.flat(pixels))
-    xyz = own.camera.along(slopes, own.relief.fruit_z)
+    own = around.own
+    slopes = own.camera.slopes(own.camera.lens.flat(boxes.centres))
     if not partners or not len(boxes):
-        return xyz, np.zeros(len(boxes), bool)
+        xyz = own.camera.along(slopes, own.relief.fruit_z)
+        return Located(xyz, np.zeros(len(boxes), bool), own.relief.fruit_z)
 
-    side_px = float(np.median(boxes.sizes))
-    cells = pixels // (SHARED_CELL * side_px) @ [1, 1e6]
-    sought = at_seam.copy()
-    sought[np.unique(cells, return_index=True)[1]] = True
+    matches = _match(boxes, slopes, at_seam, around, View(own, grey), partners)
+    measured = _believable(matches, boxes.centres, own)
+    typical = _typical(matches, measured, own)
+    xyz = own.camera.along(slopes, _borrowed_heights(matches, measured, typical, boxes, own))
+    xyz[measured] = matches.xyz[measured]
+    enough = typical.sum() >= NEIGHBOURS
+    return Located(
+        xyz, measured, float(np.median(xyz[typical, 2])) if enough else own.relief.fruit_z
+    )
+
+
+def _match(
+    boxes: Boxes,
+    slopes: np.ndarray,
+    at_seam: np.ndarray,
+    around: Neighbourhood,
+    view: View,
+    partners: Mapping[int, Callable[[], np.ndarray]],
+) -> _Matches:
+    """Seeks each fruit in one partner after another, nearest first, until it is sure."""
+    own, side_px = around.own, float(np.median(boxes.sizes))
     rivals, greys = [around.rivals[n] for n in partners], list(partners.values())
+    sought = at_seam | _one_in_each_cell(boxes.centres, SHARED_CELL * side_px)
+    sure_at = np.where(at_seam, BEYOND_DOUBT, TRUSTED)
     found, scores = np.zeros((TRIES, len(boxes), 3)), np.zeros((TRIES, len(boxes)))
     best, trust = np.zeros(len(boxes), int), np.zeros(len(boxes))
-    for attempt, rank in enumerate(_rank(rivals, xyz)):
-        sought &= at_seam | (attempt < TRIES - 1)  # away from seams, a height moves no count
-        unsure = sought & (trust < np.where(at_seam, BEYOND_DOUBT, TRUSTED)) & (rank >= 0)
+    for attempt, rank in enumerate(_rank(rivals, own.camera.along(slopes, own.relief.fruit_z))):
+        if attempt == TRIES - 1:
+            sought = at_seam  # away from seams, a height moves no count
+        unsure = sought & (trust < sure_at) & (rank >= 0)
         for partner in np.unique(rank[unsure]):
             rows = np.flatnonzero(unsure & (rank == partner))
-            found[attempt, rows], scores[attempt, rows] = _search(
-                slopes[rows], side_px, own, grey, rivals[partner], greys[partner]()
+            found[attempt, rows], scores[attempt, rows] = search(
+                slopes[rows], side_px, view, View(rivals[partner], greys[partner]())
             )
         best, trust = _vote(found[..., 2], scores, own)
+    return _Matches(found[best, np.arange(len(boxes))], trust, scores.max(axis=0))
 
-    measured = trust >= TRUSTED
-    xyz[measured] = found[best[measured], measured]
-    if measured.any():
-        # A patch at a plant's edge can lock on to the ground behind it.
-        usual = np.median(
-            _nearest_heights(pixels[measured], pixels, xyz[:, 2], measured)[1], axis=1
-        )
-        odd = abs(xyz[measured, 2] - usual) > ODD_DEPTH * own.distance_m
-        measured[measured] = ~odd | (scores.max(axis=0)[measured] > BEYOND_DOUBT)
-    if measured.any():
-        gaps, heights = _nearest_heights(pixels, pixels, xyz[:, 2], measured)
-        # A handful of matches among many fruit may be false: the usual height fills in for more.
-        lacking = min(NEIGHBOURS, len(boxes)) - heights.shape[1]
-        heights = np.pad(heights, ((0, 0), (0, lacking)), constant_values=own.relief.fruit_z)
-        # Fruit that the next photos frame but do not show is taken to lie under the rest.
-        hidden = scores.any(axis=0)
-        borrowed = np.where(
-            hidden, *np.percentile(heights, [50 * (1 - measured[hidden].mean()), 50], axis=1)
-        )
-        borrowed = np.where(gaps[:, 0] < SAME_CLUSTER * side_px, heights[:, 0], borrowed)
-        xyz[~measured] = own.camera.along(slopes[~measured], borrowed[~measured])
-    return xyz, measured
+
+def _one_in_each_cell(pixels: np.ndarray, cell_px: float) -> np.ndarray:
+    chosen = np.zeros(len(pixels), bool)
+    chosen[np.unique(pixels // cell_px @ [1, 1j], return_index=True)[1]] = True
+    return chosen
 
 
 def _vote(z: np.ndarray, scores: np.ndarray, own: Pose) -> tuple[np.ndarray, np.ndarray]:
@@ -106,12 +137,66 @@ def _vote(z: np.ndarray, scores: np.ndarray, own: Pose) -> tuple[np.ndarray, np.
 
     Of the matches that agree, the first is taken: it is the one across the nearest seam.
     """
-    agree = abs(z[:, None] - z) < own.distance_m * (0.01 + own.sway_mrad / 500)
-    agree &= scores > PLAUSIBLE
+    tolerance_m = own.distance_m * (AGREEING + SWAY_IN_HEIGHT * own.sway_mrad / 1000)
+    agree = (abs(z[:, None] - z) < tolerance_m) & (scores > PLAUSIBLE)
     merit = (scores - PLAUSIBLE).clip(0)
-    support = (scores + SECOND_OPINION * ((agree * merit).sum(axis=1) - merit)) * (merit > 0)
+    merit_of_others = (agree * merit).sum(axis=1) - merit
+    support = np.where(merit > 0, scores + SECOND_OPINION * merit_of_others, 0)
     winner, fruit = support.argmax(axis=0), np.arange(z.shape[1])
     return agree[winner, :, fruit].argmax(axis=1), support[winner, fruit]
+
+
+def _believable(matches: _Matches, pixels: np.ndarray, own: Pose) -> np.ndarray:
+    """Which matches to use. A patch at a plant's edge can lock on to the ground behind it, so a
+    height unlike those around it must be beyond doubt."""
+    trusted, z = matches.trust >= TRUSTED, matches.xyz[:, 2]
+    if not trusted.any():
+        return trusted
+    usual = np.median(_nearest_heights(pixels[trusted], pixels[trusted], z[trusted]), axis=1)
+    odd = np.zeros(len(z), bool)
+    odd[trusted] = abs(z[trusted] - usual) > ODD_DEPTH * own.distance_m
+    return trusted & (~odd | (matches.correlation > BEYOND_DOUBT))
+
+
+def _typical(matches: _Matches, measured: np.ndarray, own: Pose) -> np.ndarray:
+    """The measured fruit whose heights stand for the rest.
+
+    Pebbles that were taken for fruit match far more readily than fruit among leaves. So what lies
+    on the ground is left out, unless it is most of what was sought, as with a crop that lies there.
+    """
+    relief = own.relief
+    least_z = relief.ground_z + OFF_THE_GROUND * (relief.fruit_z - relief.ground_z)
+    on_ground = measured & (matches.xyz[:, 2] < least_z)
+    if on_ground.sum() > (matches.correlation > 0).sum() / 2:
+        return measured
+    return measured & ~on_ground
+
+
+def _borrowed_heights(
+    matches: _Matches, measured: np.ndarray, typical: np.ndarray, boxes: Boxes, own: Pose
+) -> np.ndarray:
+    """A height for each fruit, from measured fruit in its own cluster or else from those around."""
+    pixels, z = boxes.centres, matches.xyz[:, 2]
+    if not measured.any():
+        return np.full(len(boxes), own.relief.fruit_z)
+    heights = _nearest_heights(pixels, pixels[typical], z[typical])
+    # A handful of matches among many fruit may be false: the usual height fills in for more.
+    lacking = min(NEIGHBOURS, len(boxes)) - heights.shape[1]
+    heights = np.pad(heights, ((0, 0), (0, lacking)), constant_values=own.relief.fruit_z)
+    # Fruit that the next photos frame but do not show is taken to lie under the rest.
+    sought = matches.correlation > 0
+    hidden_share = 1 - measured[sought].mean()
+    under, among = np.percentile(heights, [50 * hidden_share, 50], axis=1)
+    gaps_px, nearest = KDTree(pixels[measured]).query(pixels)
+    in_cluster = gaps_px < SAME_CLUSTER * np.median(boxes.sizes)
+    return np.select([in_cluster, sought], [z[measured][nearest], under], among)
+
+
+def _nearest_heights(pixels: np.ndarray, known_pixels: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """(n, up to NEIGHBOURS): the heights `z` of the known fruit nearest to each pixel."""
+    if not len(z):
+        return np.empty((len(pixels), 0))
+    return z[KDTree(known_pixels).query(pixels, range(1, min(NEIGHBOURS, len(z)) + 1))[1]]
 
 
 def _rank(rivals: list[Pose], xyz: np.ndarray) -> np.ndarray:
@@ -124,67 +209,3 @@ def _rank(rivals: list[Pose], xyz: np.ndarray) -> np.ndarray:
         gaps[n, rows] = gap[rows]
     order = np.argsort(gaps, axis=0, kind="stable")[:TRIES]
     return np.where(np.isfinite(np.take_along_axis(gaps, order, axis=0)), order, -1)
-
-
-def _search(
-    slopes: np.ndarray,
-    side_px: float,
-    own: Pose,
-    grey: np.ndarray,
-    rival: Pose,
-    rival_grey: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both photos are laid on one level plane, with x along the baseline. A fruit's ray is then
-    nearly a row of the rival's view, and a band round that row allows for wind."""
-    camera, eye, relief = own.camera, rival.camera.position, own.relief
-    plane_z, shrink = relief.fruit_z, camera.lens.size[0] / grey.shape[1]
-    step_m = camera.gsd_m(plane_z) * shrink
-    east, north = (eye - camera.position)[:2]
-    axes = np.array([[east, -north], [north, east]]) / np.hypot(east, north)
-    half = int(np.clip(round(0.6 * side_px / shrink), 4, 8))
-    band = 1.5 + max(own.sway_mrad, rival.sway_mrad) / 1000 * own.distance_m / step_m
-
-    def seen_by_rival(z: float) -> np.ndarray:
-        offsets = camera.along(slopes, z)[:, :2] - eye[:2]
-        return (
-            eye[:2] + offsets * (eye[2] - plane_z) / max(eye[2] - z, 0.3 * own.distance_m)
-        ) @ axes
-
-    at = camera.along(slopes, plane_z)[:, :2] @ axes / step_m
-    ends = np.array([seen_by_rival(relief.low_z), seen_by_rival(relief.high_z)]) / step_m
-    low, high = ends.min(axis=0) - band - half, ends.max(axis=0) + band + half + 1
-
-    def view(photo: Pose, image: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        size = np.ceil(stop - start).astype(int) + 2
-        return view_from_above(
-            photo.camera, image, axes @ start * step_m, axes * step_m, size, plane_z
-        )
-
-    own_corner, corner = np.floor(at.min(axis=0)) - half - 1, np.floor(low.min(axis=0))
-    own_view = view(own, grey, own_corner, at.max(axis=0) + half)
-    rival_view = view(rival, rival_grey, corner, high.max(axis=0))
-    patches = (at - own_corner).astype(int) - half
-    areas = np.hstack([low - corner, high - corner + 1]).astype(int)
-    peaks, side = [], 2 * half + 1
-    for (x, y), (x0, y0, x1, y1) in zip(patches.tolist(), areas.tolist(), strict=True):
-        patch, area = own_view[y : y + side, x : x + side], rival_view[y0:y1, x0:x1]
-        _, score, _, (dx, dy) = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED))
-        peaks.append((x0 + dx - x, y0 + dy - y, score if np.ptp(patch) > 4 else 0))
-    shifts, scores = np.hsplit(np.array(peaks), [2])
-
-    on_plane = (at + shifts + corner - own_corner) * step_m @ axes.T
-    rival_slopes = (on_plane - eye[:2]) / (eye[2] - plane_z)
-    apart = on_plane - camera.along(slopes, plane_z)[:, :2]
-    parallax = rival_slopes - slopes
-    z = plane_z + (apart * parallax).sum(axis=1) / (parallax**2).sum(axis=1).clip(1e-9)
-    mine, theirs = camera.along(slopes, z), rival.camera.along(rival_slopes, z)
-    rays_meet = np.hypot(*(mine - theirs)[:, :2].T) < 1.5 * (band + 1) * step_m
-    return (mine + theirs) / 2, scores[:, 0] * (rays_meet & rival.camera.project(theirs)[1])
-
-
-def _nearest_heights(
-    places: np.ndarray, pixels: np.ndarray, z: np.ndarray, known: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """How far from each place the nearest `known` fruit are, and their heights."""
-    gaps, nearest = KDTree(pixels[known]).query(places, range(1, min(NEIGHBOURS, known.sum()) + 1))
-    return gaps, z[known][nearest]

@@ -114,9 +114,18 @@ class PosedFlight:
         Remembered, since pictures need it again after counting.
         """
         if around.number not in self._owned_frames:
-            outline = shapely.envelope(shapely.linestrings(around.windows().reshape(-1, 2)))
-            self._owned_frames[around.number] = shapely.get_coordinates(outline)
+            self.remember_windows(around.number, around.windows())
         return self._owned_frames[around.number]
+
+    def remember_windows(self, number: int, windows: np.ndarray) -> None:
+        """Spares `owned_frame` from working out a photo's windows again."""
+        outline = shapely.envelope(shapely.linestrings(windows.reshape(-1, 2)))
+        self._owned_frames[number] = shapely.get_coordinates(outline)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """Of the ground that the photos frame, at the typical height of the fruit."""
+        return tuple(shapely.total_bounds([photo.footprint for photo in self.photos]).tolist())
 
     def unverified(self, footprints: np.ndarray) -> np.ndarray:
         """Which photos overlap one of an equal or larger group that they were not matched to."""

@@ -1,14 +1,12 @@
 """What is believed of a photo before registration, and what is known after."""
 
-import json
-from dataclasses import asdict, dataclass
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from agricount.crops import Crop
-from agricount.geometry.camera import Camera, Lens
+from agricount.geometry.camera import Camera
 
 SURVEY_GRADE_M = 0.15
 TALLEST = 2.2  # the highest fruit, over the typical height
@@ -122,23 +120,12 @@ class Pose:
     def distance_m(self) -> float:
         return float(self.camera.position[2] - self.relief.fruit_z)
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), default=np.ndarray.tolist)
+    @property
+    def gsd_mm(self) -> float:
+        """Millimetres per pixel at the fruit, in the middle of the frame."""
+        return self.camera.gsd_m(self.relief.fruit_z) * 1000
 
-    @classmethod
-    def from_json(cls, text: str) -> "Pose":
-        values = json.loads(text)
-        stored = values["camera"]
-        lens: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in stored["lens"].items()
-        }
-        camera = Camera(
-            _shared(Lens(**lens)), np.array(stored["position"]), np.array(stored["rotation"])
-        )
-        return cls(**values | {"camera": camera, "relief": Relief(**values["relief"])})
-
-
-@lru_cache(64)
-def _shared(lens: Lens) -> Lens:
-    """One object for equal lenses, so that its rim is worked out once."""
-    return lens
+    @property
+    def footprint(self) -> shapely.Polygon:
+        """The ground that the photo frames, at the typical height of the fruit."""
+        return self.camera.footprint(self.relief.fruit_z)

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from agricount.counting.job import is_orthomosaic
 from agricount.crops import Crop
 from agricount.detection.model_file import ModelCard
-from agricount.flight.intake import find_photos, shots_of, site_crs, take_in
+from agricount.flight.intake import find_photos, is_orthomosaic, take_in
+from agricount.flight.photo import Skips
 from agricount.flight.screening import screen
+from agricount.flight.tagged_shots import shots_of, site_crs
 from agricount.geometry.shots import Canopy, Pose, Relief, Shot
 from agricount.runtime.errors import AgricountError
 
@@ -71,10 +72,11 @@ def _inspect_flight(
     height_m: float | None,
     geo: Path | None,
 ) -> None:
-    intake = take_in(folder, find_photos(folder), geo)
-    found.skipped, found.photos = intake.skipped, len(intake.photos)
-    found.dates = sorted({str(p.tags.taken.date()) for p in intake.photos if p.tags.taken})
-    shots = shots_of(intake.photos, site_crs(intake.photos), height_m)
+    skips = Skips(folder)
+    photos = take_in(find_photos(folder), skips, geo)
+    found.skipped, found.photos = skips.reasons, len(photos)
+    found.dates = sorted({str(p.tags.taken.date()) for p in photos if p.tags.taken})
+    shots = shots_of(photos, site_crs(photos), height_m)
     found.rtk = all(shot.survey_grade for shot in shots)
     if not found.rtk:
         found.advice.append(
@@ -86,11 +88,11 @@ def _inspect_flight(
         (found.advice if len(shots) > 2 else found.problems).append(message)
         return
     found.height_m = float(np.median(heights))
-    poses = [_by_tags(shot, crop) for shot in shots]
-    found.gsd_mm = float(np.median([p.camera.gsd_m(p.relief.fruit_z) for p in poses]) * 1000)
-    poses = screen(intake, poses, card)
-    footprints = np.array([pose.camera.footprint(pose.relief.fruit_z) for pose in poses])
-    found.photos, found.area_m2 = len(poses), shapely.union_all(footprints).area
+    posed = [p.with_pose(_by_tags(shot, crop)) for p, shot in zip(photos, shots, strict=True)]
+    found.gsd_mm = float(np.median([photo.pose.gsd_mm for photo in posed]))
+    posed = screen(posed, skips, card)
+    footprints = np.array([photo.pose.footprint for photo in posed])
+    found.photos, found.area_m2 = len(posed), shapely.union_all(footprints).area
     shared = shapely.area(shapely.intersection(footprints[1:], footprints[:-1])) / shapely.area(
         footprints[1:]
     )

@@ -58,7 +58,7 @@ class Painter:
 
     def _load(self, pixel_m: float, number: int) -> np.ndarray:
         pose, path = self.flight.photos[number], self.paths[number]
-        shrink = pixels.shrink_for(pose.camera.gsd_m(pose.relief.fruit_z) / pixel_m)
+        shrink = pixels.shrink_for(pose.gsd_mm / 1000 / pixel_m)
         with pixels.naming(path):
             rgb = self._decode(path, shrink)
         if rgb.shape[1::-1] != tuple(-(-side // shrink) for side in pose.camera.lens.size):

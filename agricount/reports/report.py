@@ -17,8 +17,8 @@ from agricount.fields.blocks import Blocks
 from agricount.reports.maps import colour_steps
 from agricount.reports.templating import render
 from agricount.reports.wording import Units, figure
+from agricount.survey.pictures import CLOSE_UP_PX
 from agricount.survey.reading import SurveyFile
-from agricount.survey.sightings import CLOSE_UP_PX
 from agricount.survey.styles import YIELD_COLOURS, class_colours
 
 if TYPE_CHECKING:

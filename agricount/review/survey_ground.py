@@ -19,6 +19,7 @@ from agricount.review.ground import Dots, Ground, Sheets
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import file_stamp, fingerprint
 from agricount.survey.reading import SurveyFile
+from agricount.survey.stored_pose import pose_from_json
 
 BOX_FIELDS = ["xmin", "ymin", "xmax", "ymax"]
 NEAREST_HEIGHTS = 5  # a missed fruit is taken to hang at the height of one of so many detections
@@ -199,7 +200,7 @@ class FlightGround(SurveyGround):
     def _pose(self, photo: str) -> Pose:
         """Poses are read as they are needed, since a review visits few of a large flight's."""
         if photo not in self._poses:
-            self._poses[photo] = Pose.from_json(self.used.at[photo, "pose"])
+            self._poses[photo] = pose_from_json(self.used.at[photo, "pose"])
         return self._poses[photo]
 
     def _around(self, photo: str) -> Neighbourhood:

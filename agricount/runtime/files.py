@@ -8,6 +8,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+import xxhash
+
 from agricount.runtime.errors import AgricountError
 
 
@@ -41,8 +43,9 @@ def read_text(path: Path, limit_mb: int) -> str:
 
 
 def file_hash(path: Path) -> str:
+    """Of the file's bytes. It tells a change, and is quick enough to take of every photo."""
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def file_stamp(path: Path) -> tuple[int, int, int]:
@@ -54,5 +57,6 @@ def file_stamp(path: Path) -> tuple[int, int, int]:
 
 
 def fingerprint(*values: object) -> str:
+    """A short key that stands for these values."""
     text = json.dumps(values, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:24]

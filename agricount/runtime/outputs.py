@@ -32,6 +32,12 @@ class Drafts:
     def remove(self, output: Path) -> None:
         self.changes[output] = None
 
+    def drop_if_unchanged(self, output: Path) -> None:
+        """Leaves `output` alone if its draft has the same bytes."""
+        draft = self.changes[output]
+        if draft and output.is_file() and draft.read_bytes() == output.read_bytes():
+            del self.changes[output]
+
     def commit(self) -> None:
         """Makes the changes in the order given, and undoes them if one fails."""
         for draft in filter(None, self.changes.values()):

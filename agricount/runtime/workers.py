@@ -1,19 +1,23 @@
-"""Runs per-photo work on local threads or on a Dask cluster."""
+"""Runs per-photo work on local threads, or on a Dask cluster."""
 
+import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
 
+from agricount.runtime.cluster import join_cluster
 from agricount.runtime.errors import AgricountError
 
 MAX_DEFAULT_CORES = 8  # each holds a decoded photo and a network's activations
+SUBMITTED_A_THREAD = 3
+FEWEST_IN_A_REMOTE_BATCH = 8
 Result = TypeVar("Result")
 
 
@@ -22,16 +26,34 @@ class Workers:
     executor: Executor
     count: int
     cores_each: int  # for the network, in each process
+    remote: bool = False
+    wait_for: Callable[[Future[Any]], Any] = Future.result
 
-    def run(self, tasks: Iterable[Callable[[], Result] | Future[Result]]) -> Iterator[Result]:
-        """Results in the tasks' order. Few are under way at a time, which bounds memory."""
-        pending: deque[Future[Result]] = deque()
-        for task in tasks:
-            pending.append(task if isinstance(task, Future) else self.executor.submit(task))
-            if len(pending) > 3 * self.count:
-                yield pending.popleft().result()
+    def run(self, tasks: Iterable[Callable[[], Result]], batch: int = 1) -> Iterator[Result]:
+        """The tasks' results, in order. Few are under way at a time, which bounds memory.
+
+        Short tasks should be handed over in a `batch`. On a cluster all tasks are, so that what
+        neighbouring photos share is sent once.
+        """
+        if self.remote:
+            batch = max(batch, FEWEST_IN_A_REMOTE_BATCH)
+        waiting, pending = iter(tasks), deque[Future[list[Result]]]()
+        while together := list(itertools.islice(waiting, batch)):
+            pending.append(self.executor.submit(_Batch(together)))
+            if len(pending) > SUBMITTED_A_THREAD * self.count:
+                yield from self.wait_for(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield from self.wait_for(pending.popleft())
+
+
+class _Batch:
+    """Tasks that run one after another. It is no list, which Dask would search item by item."""
+
+    def __init__(self, tasks: list[Callable[[], Any]]) -> None:
+        self.tasks = tasks
+
+    def __call__(self) -> list[Any]:
+        return [task() for task in self.tasks]
 
 
 @contextmanager
@@ -44,33 +66,13 @@ def start_workers(count: int | None = None, scheduler: str | None = None) -> Ite
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
         if scheduler:
-            yield stack.enter_context(_cluster(scheduler))
+            cluster = stack.enter_context(join_cluster(scheduler))
+            threads = cluster.threads_of_each_worker()
+            yield Workers(cluster.executor, sum(threads), min(threads), True, cluster.wait_for)
             return
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         cores = min(cores or 1, MAX_DEFAULT_CORES)
-        threads = count or cores + 1  # a spare one fills the waits for the GIL and the engine
-        executor = ThreadPoolExecutor(threads)
+        local_threads = count or cores + 1  # a spare one fills the waits for the GIL and the engine
+        executor = ThreadPoolExecutor(local_threads)
         stack.callback(executor.shutdown, cancel_futures=True)
-        yield Workers(executor, threads, count or cores)
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Workers]:
-    try:
-        import distributed
-    except ImportError as error:
-        raise AgricountError('--scheduler needs Dask: pip install ".[cluster]"') from error
-    try:
-        client = distributed.Client(address, timeout=15, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise AgricountError(f"No Dask scheduler answers at {address}: {error}") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=60)
-        except TimeoutError as error:
-            raise AgricountError(f"The Dask scheduler at {address} has no workers.") from error
-        threads = client.nthreads().values()
-        try:
-            yield Workers(client.get_executor(pure=False), sum(threads), min(threads))
-        except distributed.KilledWorker as error:
-            raise AgricountError(f"Dask's workers keep dying; rerun to resume. {error}") from error
+        yield Workers(executor, local_threads, count or cores)

@@ -2,30 +2,24 @@
 
 import contextlib
 import itertools
-import logging
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
+import pandas as pd
+
+from agricount.runtime.csv_files import write_csv
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.outputs import work_folder
+from agricount.runtime.outputs import Drafts, publishing, work_folder
+from agricount.survey.endings import PLOT_FILES, Ending
 
-log = logging.getLogger(__name__)
+Tables = Mapping[Ending, pd.DataFrame]
 
-COMPANIONS = [
-    ".csv",
-    ".clusters.csv",
-    ".yield.csv",
-    ".yield.gpkg",
-    ".yield.tif",
-    ".html",
-    ".calibration.toml",
-    ".plots.html",
-    ".plots.csv",
-]
-FIELD_WORK = ".calibration.toml", ".plots.csv"  # no run can make these again
+
+class OpenElsewhereError(AgricountError):
+    """A GeoPackage cannot be replaced while another program has it open."""
 
 
 @contextlib.contextmanager
@@ -45,56 +39,79 @@ def drafting(output: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def publish(draft: Path, endings: Sequence[str], output: Path, overwrite: bool) -> Path | None:
-    """Moves the draft, and its files with those `endings`. Returns where an older output went.
+def publish_new(
+    draft: Path, tables: Tables, output: Path, keep_earlier: bool, same_flight: bool
+) -> Path | None:
+    """Replaces a survey and all that was made from it. Returns where the earlier one was kept.
 
-    The GeoPackage goes first and arrives last, so whatever stands beside one belongs to it.
+    Plots stay if the earlier survey is dropped, or was of the `same_flight`. A calibration is an
+    input to later flights, so it always stays.
     """
-    kept = None
-    if output.exists():
-        require_closed(output)
-        if overwrite:
-            output.unlink()
-        else:
-            kept = _dated_name(output)
-            output.rename(kept)
-            log.info("The earlier %s is kept as %s.", output.name, kept.name)
-    elif not overwrite and (
-        strays := [p for e in endings if (p := output.with_suffix(e)).exists()]
-    ):
-        kept = _dated_name(strays[0].with_name(output.name), strays[0])
-    for ending in COMPANIONS:
-        stale = output.with_suffix(ending)
-        if stale.exists() and kept:
-            # A calibration is an input to later flights, so it also stays where it is.
-            move = shutil.copy2 if ending == ".calibration.toml" else shutil.move
-            move(stale, kept.with_suffix(ending))
-        elif overwrite and ending not in FIELD_WORK:
-            stale.unlink(missing_ok=True)
-    for ending in endings:
-        draft.with_suffix(ending).replace(output.with_suffix(ending))
-    draft.replace(output)
+    staying = {Ending.CALIBRATION} | (PLOT_FILES if same_flight or not keep_earlier else set())
+    require_closed(output)
+    with publishing() as drafts:
+        kept = _keep_copies(output, drafts) if keep_earlier else None
+        for ending in set(Ending) - staying - set(tables):
+            drafts.remove(output.with_suffix(ending))
+        _add_tables(tables, output, drafts)
+        drafts.adopt(draft, output)
     return kept
 
 
+def publish_revised(draft: Path, tables: Tables, output: Path, keep_earlier: bool) -> Path | None:
+    """Replaces a survey with a revised copy of itself. Returns where the earlier one was kept."""
+    require_closed(output)
+    with publishing() as drafts:
+        kept = _keep_copies(output, drafts) if keep_earlier else None
+        _add_tables(tables, output, drafts)
+        drafts.adopt(draft, output)
+    return kept
+
+
+def publish_tables(tables: Tables, output: Path) -> None:
+    with publishing() as drafts:
+        _add_tables(tables, output, drafts)
+
+
 def require_closed(path: Path) -> None:
-    """QGIS keeps recent edits in a log beside the file, which moving the file would orphan."""
+    """QGIS keeps recent edits in a log beside the file, which replacing the file would orphan."""
+    if not path.exists():
+        return
     try:
         with contextlib.closing(sqlite3.connect(path, timeout=1)) as database:
             database.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            raise AgricountError(
+            raise OpenElsewhereError(
                 f"{path} is open in another program. Close it and run the same command again; "
                 "the work done so far is kept."
             ) from error
 
 
-def _dated_name(output: Path, dated_by: Path | None = None) -> Path:
-    stamp = f"{datetime.fromtimestamp((dated_by or output).stat().st_mtime):%Y-%m-%d_%H%M%S}"
-    names = (f"{output.stem}.{stamp}{f'_{n}' * (n > 1)}{output.suffix}" for n in itertools.count(1))
+def _add_tables(tables: Tables, output: Path, drafts: Drafts) -> None:
+    """A table that has not changed is left alone, since a spreadsheet may have it open."""
+    for ending, table in tables.items():
+        path = output.with_suffix(ending)
+        write_csv(table, drafts.of(path))
+        drafts.drop_if_unchanged(path)
+
+
+def _keep_copies(output: Path, drafts: Drafts) -> Path | None:
+    """Copies the survey and its companions to a dated name, which is returned."""
+    endings = [end for end in (output.suffix, *Ending) if output.with_suffix(end).exists()]
+    if not {output.suffix, Ending.COUNTS, Ending.CLUSTER_COUNTS} & set(endings):
+        return None
+    kept = _dated_name(output, output.with_suffix(endings[0]).stat().st_mtime)
+    for ending in endings:
+        shutil.copyfile(output.with_suffix(ending), drafts.of(kept.with_suffix(ending)))
+    return kept
+
+
+def _dated_name(output: Path, timestamp: float) -> Path:
+    stem = f"{output.stem}.{datetime.fromtimestamp(timestamp):%Y-%m-%d_%H%M%S}"
+    stems = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(
         path
-        for path in map(output.with_name, names)
-        if not path.exists() and not path.with_suffix(".csv").exists()
+        for path in map(output.with_stem, stems)
+        if not path.exists() and not path.with_suffix(Ending.COUNTS).exists()
     )

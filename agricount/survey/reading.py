@@ -1,9 +1,7 @@
 """Reads a survey's GeoPackage as it is now, edits included. It never writes to it."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,48 +14,54 @@ import pyproj
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from agricount.crops import Crop
-from agricount.detection.model_file import ModelCard
 from agricount.fields.blocks import WHOLE_SURVEY, Blocks, as_text
 from agricount.geometry.shots import Pose
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.validation import Checked
+from agricount.survey.geopackage import BATCH_ROWS
+from agricount.survey.schema import SurveyInfo
+from agricount.survey.stored_pose import pose_from_json
 
-FORMAT_VERSION = 1
-BATCH_ROWS = 250_000
-JSON_FIELDS = "crop_profile", "model_card", "classes", "settings"
+UNKNOWN_CLASS = -1
+IDS_NAMED = 5
+Bounds = tuple[float, float, float, float]
 
 
-class SurveyInfo(Checked):
-    """The one row of the `survey` table."""
+@dataclass(frozen=True)
+class ClassedPoints:
+    """(n, 2) positions, each point's index into the classes or UNKNOWN_CLASS, and its fields.
 
-    format_version: int = FORMAT_VERSION
-    version: str
-    crop_profile: Crop
-    model: str
-    model_sha256: str
-    model_card: ModelCard | None
-    classes: tuple[str, ...]
-    settings: dict[str, Any]
-    input: str
-    inputs_hash: str
-    capture_dates: str  # ISO dates, with commas between; empty if the input has none
-    scale_sigma: float  # of lengths on the map, as a share
-    residual_px: float  # the median miss of a tie point
-    unverified_share: float  # of the count: from overlapping photos that could not be matched
+    The fields are indexed by the points' ids, which QGIS shows as `fid`.
+    """
+
+    xy: np.ndarray
+    labels: np.ndarray
+    fields: pd.DataFrame
+
+    @classmethod
+    def join(cls, parts: Iterable["ClassedPoints"], columns: Sequence[str]) -> "ClassedPoints":
+        listed = list(parts)
+        if not listed:
+            return cls(np.empty((0, 2)), np.empty(0, int), pd.DataFrame(columns=list(columns)))
+        return cls(
+            np.vstack([part.xy for part in listed]),
+            np.concatenate([part.labels for part in listed]),
+            pd.concat([part.fields for part in listed]),
+        )
 
     @property
-    def dates(self) -> list[date]:
-        return [date.fromisoformat(day) for day in self.capture_dates.split(",") if day]
+    def unclassed_ids(self) -> list[int]:
+        return self.fields.index[self.labels == UNKNOWN_CLASS].tolist()
 
-    @property
-    def date_text(self) -> str:
-        return " to ".join(dict.fromkeys(map(str, self.dates[:1] + self.dates[-1:]))) or "unknown"
 
-    def to_row(self) -> pd.DataFrame:
-        values = self.model_dump(mode="json")
-        values |= {field: json.dumps(values[field], ensure_ascii=False) for field in JSON_FIELDS}
-        return pd.DataFrame([values])
+def ask_for_classes(path: Path, layer: str, ids: Sequence[int], classes: Sequence[str]) -> str:
+    """The sentences that send a person to the points which have no known class."""
+    named = ", ".join(map(str, ids[:IDS_NAMED]))
+    if len(ids) > IDS_NAMED:
+        named += f" and {len(ids) - IDS_NAMED:,} more"
+    points = (
+        f"the point with fid {named} has" if len(ids) == 1 else f"the points with fid {named} have"
+    )
+    return f"{path}: in `{layer}`, {points} no known class. Give one of: {', '.join(classes)}."
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,11 @@ class SurveyFile:
             raise AgricountError(f"{path} does not exist. Make it with `agricount detect`.")
         try:
             row = pyogrio.read_dataframe(path, layer="survey").to_dict("records")[0]
-            if row["format_version"] > FORMAT_VERSION:
-                raise AgricountError(f"{path} is from a newer agricount. Upgrade to read it.")
-            row |= {field: json.loads(row[field]) for field in JSON_FIELDS}
+            return cls(path, SurveyInfo.from_row(row, path))
         except (DataSourceError, DataLayerError, LookupError, ValueError, TypeError) as error:
             raise AgricountError(
                 f"{path} is damaged, or was not made by `agricount detect`."
             ) from error
-        return cls(path, SurveyInfo.parse({k: row.get(k) for k in SurveyInfo.model_fields}, path))
 
     def layer(self, name: str, **options: Any) -> gpd.GeoDataFrame:
         try:
@@ -109,7 +110,10 @@ class SurveyFile:
 
     def poses(self) -> dict[str, Pose]:
         used = self.photos.dropna(subset="pose")
-        return dict(zip(used["photo"], map(Pose.from_json, used["pose"]), strict=True))
+        try:
+            return dict(zip(used["photo"], map(pose_from_json, used["pose"]), strict=True))
+        except ValueError as error:
+            raise AgricountError(f"{self.path}: a `pose` in `photos` is damaged.") from error
 
     def blocks(self, path: Path | None = None, name_field: str | None = None) -> Blocks:
         """From `path`, or else those that the survey holds."""
@@ -121,35 +125,56 @@ class SurveyFile:
         return blocks
 
     def points(
-        self, layer: str, columns: Sequence[str]
+        self, layer: str, columns: Sequence[str], bbox: Bounds | None = None
     ) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
-        """Batches of (n, 2) positions and their fields. Rows without a position are left out."""
+        """Batches of (n, 2) positions and their fields, which are indexed by the points' ids.
+
+        Rows without a position are left out.
+        """
         if not self.has_layer(layer):
             raise AgricountError(f"{self.path} has lost its `{layer}` layer.")
-        options = {"columns": columns, "batch_size": BATCH_ROWS, "use_pyarrow": True}
-        with pyogrio.open_arrow(self.path, layer=layer, **options) as (meta, batches):
+        options = {"batch_size": BATCH_ROWS, "use_pyarrow": True, "return_fids": True}
+        opened = pyogrio.open_arrow(self.path, layer=layer, columns=columns, bbox=bbox, **options)
+        with opened as (meta, batches):
             if self.crs != pyproj.CRS(meta["crs"]):
                 raise AgricountError(
                     f"{self.path}: `{layer}` is no longer in the CRS of `coverage`."
                 )
+            if lost := [name for name in columns if name not in meta["fields"]]:
+                raise AgricountError(f"{self.path}: `{layer}` has lost its field `{lost[0]}`.")
             for batch in batches:
                 wkb = batch[meta["geometry_name"]].to_numpy(zero_copy_only=False)
                 xy = shapely.bounds(shapely.from_wkb(wkb))[:, :2]
+                fields = batch.select([meta["fid_column"], *columns]).to_pandas()
                 placed = np.isfinite(xy[:, 0])
-                yield xy[placed], batch.select(list(columns)).to_pandas()[placed]
+                yield xy[placed], fields.set_index(meta["fid_column"])[placed]
+
+    def classed_points(
+        self,
+        layer: str,
+        classes: Sequence[str],
+        columns: Sequence[str] = (),
+        bbox: Bounds | None = None,
+    ) -> Iterator[ClassedPoints]:
+        """Batches of points. A class may be typed in any letter case, or left out if it is the only
+        one."""
+        numbers = {name.casefold(): n for n, name in enumerate(classes)}
+        numbers |= {name: n for n, name in enumerate(classes)}
+        if len(classes) == 1:
+            numbers[""] = 0
+        for xy, fields in self.points(layer, ["class", *columns], bbox):
+            codes, typed = pd.factorize(fields["class"], use_na_sentinel=False)
+            labels = [
+                numbers.get(name, numbers.get(name.casefold(), UNKNOWN_CLASS))
+                for name in map(as_text, typed)
+            ]
+            yield ClassedPoints(xy, np.array(labels, int)[codes], fields)
 
     def labelled_points(
         self, layer: str, classes: Sequence[str]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Batches of positions, and their indices into `classes`."""
-        known = {name.casefold(): n for n, name in enumerate(classes)}
-        exact = {name: n for n, name in enumerate(classes)}
-        for xy, fields in self.points(layer, ["class"]):
-            codes, found = pd.factorize(fields["class"], use_na_sentinel=False)
-            names = [as_text(name) or (classes[0] if len(classes) == 1 else "") for name in found]
-            if unknown := [name for name in names if name.casefold() not in known]:
-                raise AgricountError(
-                    f"{self.path}: `{layer}` has a point of class {unknown[0]!r}. Give it one of: "
-                    f"{', '.join(classes)}."
-                )
-            yield xy, np.array([exact.get(n, known[n.casefold()]) for n in names], int)[codes]
+        """Batches of positions, and their indices into `classes`. Every point must have one."""
+        for points in self.classed_points(layer, classes):
+            if ids := points.unclassed_ids:
+                raise AgricountError(ask_for_classes(self.path, layer, ids, classes))
+            yield points.xy, points.labels

@@ -18,11 +18,14 @@
   {% for name in points %}
     <category value="{{ name }}" label="{{ name }}" symbol="{{ loop.index0 }}" render="true"/>
   {% endfor %}
+    {# QGIS draws every other value, and NULL, with the category whose value is empty. #}
+    <category value="" label="no class" symbol="{{ points | length }}" render="true"/>
   </categories>
   <symbols>
   {% for colour in points.values() %}
     {{ symbol(loop.index0, "marker", "SimpleMarker", {"name": "circle", "color": rgba(colour), "outline_style": "no", "size": size_mm}) }}
   {% endfor %}
+    {{ symbol(points | length, "marker", "SimpleMarker", {"name": "diamond", "color": rgba(other), "size": 3 * size_mm}) }}
   </symbols>
 </renderer-v2>
 {% elif steps %}

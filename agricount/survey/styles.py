@@ -8,9 +8,10 @@ import jinja2
 import pandas as pd
 
 from agricount.crops import Crop
-from agricount.survey.geopackage import write_layer
+from agricount.survey.geopackage import editing, write_layer
 
 CLASS_COLOURS = "#f2b632", "#4059d8", "#e0407a", "#18b7a0", "#9b59d0", "#f0752b"
+NO_CLASS_COLOUR = "#ff1f1f"
 YIELD_COLOURS = "#fff3b0", "#c2e085", "#5fbf8f", "#2b8cbe", "#253494"
 
 
@@ -29,6 +30,16 @@ def write_styles(path: Path, styles: Mapping[str, str]) -> None:
     )
 
 
+def replace_styles(path: Path, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    """Brings our own styles up to date. One that a person has changed stays as it is."""
+    with editing(path) as database:
+        for layer in before.keys() & after.keys():
+            database.execute(
+                "UPDATE layer_styles SET styleQML = ? WHERE f_table_name = ? AND styleQML = ?",
+                [after[layer], layer, before[layer]],
+            )
+
+
 def class_colours(crop: Crop, classes: Sequence[str]) -> dict[str, str]:
     chosen = {name: details.colour for name, details in crop.classes.items()}
     return {
@@ -38,7 +49,8 @@ def class_colours(crop: Crop, classes: Sequence[str]) -> dict[str, str]:
 
 
 def point_style(colours: Mapping[str, str], size_mm: float) -> str:
-    return _qml(points=colours, size_mm=size_mm)
+    """A colour for each class, and a loud one for a point that has none of them."""
+    return _qml(points=colours, size_mm=size_mm, other=NO_CLASS_COLOUR)
 
 
 def outline_style(colour: str, width_mm: float, label: str | None = None) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from agricount.detection.engines import DetectorSpec
+from agricount.detection.images import find_in_images
 from agricount.geometry.boxes import Boxes
 from agricount.imagery import pixels
 from agricount.labels.formats import LabelledImage
@@ -14,7 +15,6 @@ from agricount.runtime.errors import AgricountError
 from agricount.training import metrics
 from agricount.training.curves import plot_precision_recall
 from agricount.training.dataset import read_dataset
-from agricount.training.prediction import find_in_images
 
 AP_CONFIDENCE = 0.01
 WORST_IMAGES = 6

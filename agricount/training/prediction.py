@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -11,32 +9,15 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 
 from agricount.detection.engines import DetectorSpec
-from agricount.detection.model_file import ModelCard
-from agricount.flight.screening import COARSEST, too_coarse
+from agricount.detection.images import find_in_images
 from agricount.geometry.boxes import Boxes
 from agricount.imagery import pixels
 from agricount.labels import yolo_text
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import find_files
 from agricount.runtime.outputs import whole_file
-from agricount.runtime.progress import progress
-from agricount.runtime.workers import start_workers
 
 LABELLING_FOLDER = "obj_train_data"
-Size = tuple[int, int]
-
-
-def find_in_images(
-    paths: Sequence[Path], spec: DetectorSpec, gsd_mm: float | None, workers: int | None = None
-) -> Iterator[tuple[Boxes, Size]]:
-    """Each upright image's boxes and size. Without `gsd_mm`, images are taken to be at the scale
-    of the model's training photos."""
-    scale = _scale(spec.model.card, gsd_mm)
-    with start_workers(workers) as pool:
-        spec = replace(spec, cores=pool.cores_each)
-        yield from progress(
-            pool.run(partial(_find, path, spec, scale) for path in paths), "Detecting", len(paths)
-        )
 
 
 def predict(
@@ -103,26 +84,6 @@ def predict(
             f"classes = {len(classes)}\ntrain = data/train.txt\nnames = data/obj.names\n"
         )
     return counts
-
-
-def _scale(card: ModelCard, gsd_mm: float | None) -> float:
-    if gsd_mm and card.gsd_mm and too_coarse(gsd_mm, card):
-        raise AgricountError(
-            f"{gsd_mm:g} mm per pixel is too coarse to show the fruit. The model needs "
-            f"{COARSEST * card.gsd_mm:.1f} or finer: fly lower."
-        )
-    return card.scale_for(gsd_mm)
-
-
-def _find(path: Path, spec: DetectorSpec, scale: float) -> tuple[Boxes, Size]:
-    with pixels.naming(path):
-        with pixels.open_image(path) as image:
-            size, orientation = image.size, pixels.orientation_of(image)
-        shrink = pixels.shrink_for(scale)
-        boxes = spec.open().find(pixels.decode(path, shrink), scale * shrink).scaled(shrink)
-    return pixels.to_upright(boxes.clipped((0, 0, *size)), size, orientation), pixels.upright_size(
-        size, orientation
-    )
 
 
 def _protect_labels(

@@ -11,7 +11,7 @@ from pydantic import Field
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.outputs import whole_file
 from agricount.runtime.validation import Checked
-from agricount.survey.reading import SurveyInfo
+from agricount.survey.schema import SurveyInfo
 
 FEWEST_SAMPLES = 5
 

@@ -10,7 +10,7 @@ import pandas as pd
 from agricount.fields.blocks import TOTAL
 from agricount.reports.wording import ACRES_PER_HA, M2_PER_FT2, SHORT_TONS_PER_T
 from agricount.runtime.language import N_, _
-from agricount.survey.reading import SurveyInfo
+from agricount.survey.schema import SurveyInfo
 from agricount.yields.block_figures import BlockFigures
 from agricount.yields.extrapolation import BlockCount, Withheld
 from agricount.yields.interval import BlockCrop, tonnage

@@ -1,6 +1,7 @@
 """Outputs appear whole, and nothing is lost."""
 
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 from PIL import Image
 
 import agricount
-from agricount.counting import count_photos, register
+from agricount.counting import previews
 from agricount.runtime.outputs import exclusive, work_folder
 from tests.flights import ROOT
 
@@ -36,7 +37,7 @@ def test_layers_and_tables_follow_the_contract(surveyed, run):
     assert table["area_m2"][0] == pytest.approx(9, abs=0.02)
     assert table["count"][table.block == "far"].isna().all()
     assert surveyed.layer("photos")["count"].sum() == len(found)
-    assert surveyed.layer("survey")["format_version"][0] == 1
+    assert surveyed.layer("survey")["format_version"][0] == 2
     clusters = pd.read_csv(surveyed.folder / "out.clusters.csv")
     assert clusters["count"].sum() == surveyed.layer("clusters").block.notna().sum()
 
@@ -86,8 +87,8 @@ def test_a_file_open_in_another_program_keeps_its_edits(surveyed, monkeypatch):
         editor.executescript("PRAGMA journal_mode=WAL; DELETE FROM detections WHERE fid > 10")
         with pytest.raises(agricount.AgricountError, match="open in another program"):
             surveyed.detect(height=5)
-    monkeypatch.delattr(register, "find_features")  # all the work was kept
-    monkeypatch.delattr(count_photos, "locate")
+    monkeypatch.delattr(previews, "find_features")  # all the work was kept
+    monkeypatch.delattr("agricount.geometry.depth.locate")
     assert len(gpd.read_file(surveyed.detect(height=5).kept, layer="detections")) == 10
 
 
@@ -110,6 +111,7 @@ def test_a_full_disk_loses_nothing(surveyed):
 def test_a_killed_run_resumes_to_the_same_result_with_any_workers(surveyed):
     expected = surveyed.layer("detections")
     surveyed.output.unlink()
+    shutil.rmtree(work_folder(surveyed.output))
     log = work_folder(surveyed.output) / "done.sqlite-wal"
     with subprocess.Popen(
         [sys.executable, "-m", "agricount", *surveyed.arguments("--workers", 3)], cwd=ROOT
@@ -124,7 +126,7 @@ def test_a_killed_run_resumes_to_the_same_result_with_any_workers(surveyed):
 
 def test_a_changed_photo_is_never_taken_from_stale_work(surveyed, frames, monkeypatch):
     with monkeypatch.context() as broken, pytest.raises(AttributeError):
-        broken.delattr("agricount.survey.publishing.publish")  # so that the work stays
+        broken.delattr("agricount.survey.publishing.publish_new")  # so that the work stays
         surveyed.detect(height=5)
     surveyed.add(frames[3], "DJI_0004.JPG", rgb=frames[3].rgb * 0)
     assert list(surveyed.detect(height=5).skipped) == ["DJI_0004.JPG"]

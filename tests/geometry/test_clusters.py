@@ -1,13 +1,16 @@
 import numpy as np
 
-from agricount.geometry.boxes import Boxes
-from agricount.geometry.clusters import find_clusters, rejoin
+from agricount.geometry.clusters import find_clusters
+
+XY = np.array([[0, 0], [14, 0], [36, 0], [14, 14], [200, 0]]) / 1000
+MEMBERS = np.eye(2, dtype=int)[[0, 1, 1, 1, 0]]
 
 
-def test_a_cluster_on_a_seam_is_counted_once():
-    centres = np.array([[0, 0], [14, 0], [28, 0], [14, 14], [200, 0]], float)
-    boxes = Boxes.around(centres, np.full((5, 2), 15), np.ones(5), np.array([0, 1, 1, 1, 0]))
-    owned = np.array([True, True, False, False, True])
-    here, there = (find_clusters(boxes, centres / 1000, mine, 2) for mine in (owned, ~owned))
-    assert here[~here.split].counts.tolist() == [[1, 0]]
-    assert rejoin([here[here.split], there[there.split]]).counts.tolist() == [[1, 3]]
+def test_touching_fruit_is_one_cluster():
+    clusters = find_clusters(XY, np.full(5, 0.015), np.zeros(5, int), MEMBERS)
+    assert clusters.counts.tolist() == [[1, 2], [0, 1], [1, 0]]
+
+
+def test_a_cluster_on_a_seam_is_counted_once_though_two_photos_place_it_a_little_apart():
+    clusters = find_clusters(XY, np.full(5, 0.015), np.array([0, 0, 1, 1, 0]), MEMBERS)
+    assert clusters.counts.tolist() == [[1, 3], [1, 0]]

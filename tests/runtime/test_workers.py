@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import threading
@@ -6,6 +7,7 @@ import time
 import pandas as pd
 import pytest
 
+from agricount.runtime.outputs import work_folder
 from tests.flights import ROOT
 
 
@@ -13,6 +15,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path
     distributed = pytest.importorskip("distributed")
     expected = surveyed.layer("detections")
     surveyed.output.unlink()
+    shutil.rmtree(work_folder(surveyed.output))
     with (
         distributed.LocalCluster(
             0, host="127.0.0.1", dashboard_address=None, silence_logs=50
@@ -34,7 +37,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path
         workers = [subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL) for _ in range(2)]
 
         def kill_one_midway():
-            while cluster.scheduler.n_tasks < 16 and workers[1].poll() is None:
+            while cluster.scheduler.n_tasks < 5 and workers[1].poll() is None:
                 time.sleep(0.01)
             workers[0].kill()
 
