@@ -7,12 +7,17 @@ from agricount.runtime.errors import AgricountError
 
 if TYPE_CHECKING:
     from agricount.counting.detect import detect
+    from agricount.planning.plan import plan
     from agricount.yields.estimate import estimate_yield
 
 __version__ = "0.2.0"
-__all__ = ["AgricountError", "detect", "estimate_yield"]
+__all__ = ["AgricountError", "detect", "estimate_yield", "plan"]
 
-_HOMES = {"detect": "agricount.counting.detect", "estimate_yield": "agricount.yields.estimate"}
+_HOMES = {
+    "detect": "agricount.counting.detect",
+    "estimate_yield": "agricount.yields.estimate",
+    "plan": "agricount.planning.plan",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -17,6 +17,7 @@ from agricount.cli import (
     inspect,
     models,
     mosaic,
+    plan,
     predict,
     train,
     yield_,
@@ -51,5 +52,17 @@ def main(quiet: bool) -> None:
         logging.getLogger("agricount").setLevel(logging.WARNING)
 
 
-for module in detect, yield_, inspect, batch, predict, train, evaluate, mosaic, export, models:
+for module in (
+    plan,
+    detect,
+    yield_,
+    inspect,
+    batch,
+    predict,
+    train,
+    evaluate,
+    mosaic,
+    export,
+    models,
+):
     main.add_command(module.command)
