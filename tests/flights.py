@@ -1,5 +1,8 @@
 """Small rendered flights whose every fruit is known, and a score against them."""
 
+import shutil
+import subprocess
+import sys
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -11,6 +14,7 @@ import shapely
 from scipy.spatial import KDTree
 
 import agricount
+from agricount.runtime.outputs import work_folder
 from sample_flights.renderer import flight
 from sample_flights.renderer.field import LAYOUTS, grow_field
 from sample_flights.renderer.tagging import write_photo
@@ -20,6 +24,16 @@ SAMPLES = ROOT / "sample_flights"
 SHARED = ROOT.parent / "shared" / "data"
 SITE = (11.3, 46.5)
 SHRINK = 4
+
+
+def run_limited(limit, most, *arguments):
+    """Runs the command line in a process of its own, under one of the system's limits."""
+    script = (
+        f"import resource, runpy; resource.setrlimit(resource.{limit}, ({most},) * 2); "
+        "runpy.run_module('agricount', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
 
 
 def render(stations, slope_east=0.0, k1=-0.01, seed=0):
@@ -72,9 +86,9 @@ class Flight:
     def boxes_of(self, name):
         return (self.folder / "boxes" / name).with_suffix(".txt")
 
-    def detect(self, **options):
+    def detect(self, crop="blueberry", **options):
         boxes = self.folder / "boxes"
-        return agricount.detect(self.photos, "blueberry", self.output, boxes=boxes, **options)
+        return agricount.detect(self.photos, crop, self.output, boxes=boxes, **options)
 
     def arguments(self, *more):
         paths = self.photos, "--boxes", self.folder / "boxes", "-o", self.output
@@ -82,6 +96,11 @@ class Flight:
 
     def layer(self, name):
         return gpd.read_file(self.output, layer=name)
+
+    def forget(self):
+        """Removes the survey and its saved work, so that the next run does everything."""
+        self.output.unlink()
+        shutil.rmtree(work_folder(self.output))
 
     def polygon(self, west, south, east, north):
         corners = shapely.get_coordinates(shapely.box(west, south, east, north))

@@ -7,9 +7,10 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from agricount import crops
-from agricount.detection.model_file import load_model, read_model, write_model
+from agricount.detection.model_file import load_model, read_model
 from agricount.flight import odm
 from agricount.flight.intake import take_in
 from agricount.flight.photo import Skips
@@ -120,7 +121,8 @@ def test_tags(tmp_path):
 
 
 def test_model_metadata(tmp_path):
-    write_model(tmp_path / "a.safetensors", load_model("blueberry", None).card, {"a": np.zeros(1)})
+    card = {"agricount": load_model("blueberry", None).card.model_dump_json()}
+    safetensors.numpy.save_file({"a": np.zeros(1)}, tmp_path / "a.safetensors", card)
     fuzz(tmp_path / "a.safetensors", read_model)
 
 

@@ -22,22 +22,35 @@ from agricount.cli import (
     train,
     yield_,
 )
+from agricount.runtime.stopping import exiting_on_sigterm, memory_is_short
+
+OUT_OF_MEMORY = (
+    "There is too little memory. Close other programs, raise any limit on memory, or give "
+    "--workers 1. The same command then resumes."
+)
 
 
 class Commands(click.Group):
+    """Sends the log to stderr, and shows the errors that a user can act on without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         handler, log = logging.StreamHandler(sys.stderr), logging.getLogger("agricount")
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it grumbles if cron has no home
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
+            with exiting_on_sigterm():
+                return super().invoke(ctx)
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
-        except (AgricountError, OSError) as error:
+        except AgricountError as error:
             raise click.ClickException(str(error)) from error
-        except MemoryError as error:
-            raise click.ClickException("Out of memory. Try fewer --workers.") from error
+        except Exception as error:
+            if isinstance(error, MemoryError) or memory_is_short():
+                raise click.ClickException(OUT_OF_MEMORY) from error
+            if isinstance(error, OSError):
+                raise click.ClickException(str(error)) from error
+            raise
         finally:
             log.removeHandler(handler)
 

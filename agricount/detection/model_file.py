@@ -1,4 +1,5 @@
-"""A model is one safetensors file: its weights, and a card in the metadata."""
+"""A model is one safetensors file: its weights, its graph for the CPU engine, and a card in the
+metadata. Format 1 has no graph."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -12,12 +13,13 @@ from pydantic import Field, model_validator
 
 from agricount.crops import load_crop
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.outputs import whole_file
 from agricount.runtime.validation import Checked
 
 MAX_MODEL_MB = 500
 COARSEST = 1.6  # times the model's mm per pixel
+FORMAT_VERSION = 2
 RANGE_SUFFIX = ".int8_range"
+FLOAT_GRAPH, INT8_GRAPH = "onnx.float", "onnx.int8"
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -40,7 +42,7 @@ class Architecture(Checked):
 
 
 class ModelCard(Checked):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     architecture: Architecture
     classes: tuple[str, ...] = Field(min_length=1, max_length=1000)
     gsd_mm: float | None = Field(gt=1e-3, lt=1e4)  # at the network's input; None if never stated
@@ -90,7 +92,13 @@ class Model:
 
     def weights(self) -> dict[str, np.ndarray]:
         stored = safetensors.numpy.load(self.data)
-        return {key: values for key, values in stored.items() if not key.endswith(RANGE_SUFFIX)}
+        others = RANGE_SUFFIX, FLOAT_GRAPH, INT8_GRAPH
+        return {key: values for key, values in stored.items() if not key.endswith(others)}
+
+    def graphs(self) -> dict[str, np.ndarray]:
+        """ONNX, as bytes. FLOAT_GRAPH takes the weights as inputs, and INT8_GRAPH has its own."""
+        stored = safetensors.numpy.load(self.data)
+        return {key: stored[key] for key in (FLOAT_GRAPH, INT8_GRAPH) if key in stored}
 
     def int8_ranges(self) -> dict[str, np.ndarray]:
         """The least and most that enters each layer. Empty if the model is not fit for int8."""
@@ -111,12 +119,6 @@ def read_model(path: Path) -> Model:
     return Model(
         path.resolve(), ModelCard.parse(card, path), hashlib.sha256(data).hexdigest(), data
     )
-
-
-def write_model(path: Path, card: ModelCard, weights: dict[str, np.ndarray]) -> None:
-    packed = {name: np.array(values, order="C") for name, values in weights.items()}
-    with whole_file(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(packed, {"agricount": card.model_dump_json()}))
 
 
 def load_model(crop: str | Path | None, model: str | Path | None) -> Model:

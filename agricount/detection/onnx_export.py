@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from agricount.detection.model_file import Model
-from agricount.detection.torch_engine import load_network, to_onnx
+from agricount.detection.model_writing import to_onnx
+from agricount.detection.torch_engine import load_network
 from agricount.networks.layers import Network
 from agricount.runtime.outputs import whole_file
 
@@ -23,14 +24,12 @@ class Decoded(nn.Module):
         rows = []
         for level, stride in zip(self.network(pixels), self.network.strides, strict=True):
             ones = torch.ones_like(level[:, :1])
-            centres = (torch.cat([ones.cumsum(3), ones.cumsum(2)], 1) - 0.5) * stride + level[
-                :, 1:3
-            ]
-            half, label = level[:, 3:5] / 2, level[:, 5:].argmax(1, keepdim=True).float()
+            cells = torch.cat([ones.cumsum(3), ones.cumsum(2)], 1) - 0.5
+            centres, half = cells * stride + level[:, 1:3], level[:, 3:5] / 2
+            confidence = level[:, :1].sigmoid()
+            label = level[:, 5:].argmax(1, keepdim=True).float()
             rows.append(
-                torch.cat(
-                    [centres - half, centres + half, level[:, :1].sigmoid(), label], 1
-                ).flatten(2)
+                torch.cat([centres - half, centres + half, confidence, label], 1).flatten(2)
             )
         return torch.cat(rows, 2).transpose(1, 2)
 

@@ -9,9 +9,11 @@ import sys
 import cv2
 import numpy as np
 import platformdirs
+import safetensors.numpy
 
 from agricount import __version__
-from agricount.detection.model_file import Model
+from agricount.detection.model_file import FLOAT_GRAPH, INT8_GRAPH, Model
+from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
 from agricount.runtime.outputs import whole_file
 
@@ -31,7 +33,7 @@ class OpenVinoEngine:
 
     def __init__(self, model: Model, cores: int) -> None:
         core = openvino.Core()
-        steps = openvino.preprocess.PrePostProcessor(core.read_model(_onnx_graph(model)))
+        steps = openvino.preprocess.PrePostProcessor(_network(core, model))
         steps.input().tensor().set_element_type(openvino.Type.u8)
         settings: dict[str, object] = {
             "NUM_STREAMS": cores,
@@ -69,20 +71,36 @@ class OpenVinoEngine:
             return self.compiled.create_infer_request()
 
 
-def _onnx_graph(model: Model) -> bytes:
-    """Made by torch on a model's first use, and then cached, since torch is slow to import."""
+def _network(core: openvino.Core, model: Model) -> openvino.Model:
+    graphs = model.graphs() or _graphs_of_format_1(model)
     int8 = platform.machine().lower() in ("x86_64", "amd64")  # on Arm it is experimental
-    name = fingerprint(__version__, model.sha256, int8)
-    cached = platformdirs.user_cache_path("agricount") / f"{name}.onnx"
-    with contextlib.suppress(OSError):
-        return cached.read_bytes()
-    from agricount.detection.torch_engine import load_network, to_onnx
-    from agricount.networks.quantising import quantised
+    try:
+        if int8 and INT8_GRAPH in graphs:
+            return core.read_model(graphs[INT8_GRAPH].tobytes())
+        return _with_weights(core.read_model(graphs[FLOAT_GRAPH].tobytes()), model.weights())
+    except (RuntimeError, KeyError) as error:
+        raise AgricountError(f"{model.path} is damaged: its graph cannot be read.") from error
 
-    architecture = model.card.architecture
-    network = quantised(load_network(model), model.int8_ranges() if int8 else {})
-    outputs = [f"stride_{stride}" for stride in architecture.head_strides]
-    graph = to_onnx(network, architecture.span_px, outputs)
-    with contextlib.suppress(OSError), whole_file(cached) as scratch:  # cron may have no home
-        scratch.write_bytes(graph)
-    return graph
+
+def _with_weights(graph: openvino.Model, weights: dict[str, np.ndarray]) -> openvino.Model:
+    """Turns each input but the first, which is the pixels, into the weight of its name."""
+    pixels, *others = graph.get_parameters()
+    for parameter in others:
+        weight = openvino.op.Constant(weights[parameter.friendly_name])
+        parameter.output(0).replace(weight.output(0))
+    return openvino.Model(graph.get_results(), [pixels])
+
+
+def _graphs_of_format_1(model: Model) -> dict[str, np.ndarray]:
+    """Made by torch on the model's first use, and then cached, since torch is slow to import."""
+    name = fingerprint(__version__, model.sha256)
+    cached = platformdirs.user_cache_path("agricount") / f"{name}.safetensors"
+    with contextlib.suppress(OSError, safetensors.SafetensorError):
+        return safetensors.numpy.load(cached.read_bytes())
+    from agricount.detection.model_writing import graphs_of
+    from agricount.detection.torch_engine import load_network
+
+    graphs = graphs_of(load_network(model), model.card, model.int8_ranges())
+    with contextlib.suppress(OSError, AgricountError), whole_file(cached) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(graphs))  # cron may have no home to keep it in
+    return graphs

@@ -12,6 +12,7 @@ from pycolmap import cost_functions
 from agricount.geometry.camera import Camera, Lens
 from agricount.geometry.graph import components, rows_by_label
 from agricount.registration.matching import Link
+from agricount.runtime.stopping import reclaim_sigterm
 
 FEATURE_IDS = 1 << 32
 MRAD = 1000.0  # the focal length given to the solver, so that residuals are in milliradians
@@ -19,6 +20,7 @@ MIN_PARALLAX = 0.02  # radians: below this a point's depth needs a prior
 FREE = 1e4  # a standard deviation that constrains nothing
 
 pycolmap.logging.minloglevel = pyceres.logging.minloglevel = 3  # retried steps are no news
+reclaim_sigterm()
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Cluster:
 
     def wait_for(self, future: concurrent.futures.Future[Any]) -> Any:
         while not concurrent.futures.wait([future], POLL_SECONDS).done:
+            if self.client.status != "running":
+                raise ConnectionError(self.address)
             self.threads_of_each_worker()
         return future.result()
 

@@ -11,7 +11,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from agricount.detection.model_file import Architecture, Model, ModelCard, read_model, write_model
+from agricount.detection.model_file import Architecture, Model, ModelCard, read_model
+from agricount.detection.model_writing import write_model
 from agricount.detection.torch_engine import build_network, load_network, torch_device
 from agricount.geometry.boxes import Boxes
 from agricount.labels.formats import LabelledImage, Labels, fruitless, read_labels

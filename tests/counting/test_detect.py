@@ -1,7 +1,6 @@
 """Outputs appear whole, and nothing is lost."""
 
 import json
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from PIL import Image
 import agricount
 from agricount.counting import previews
 from agricount.runtime.outputs import exclusive, work_folder
-from tests.flights import ROOT
+from tests.flights import ROOT, run_limited
 
 
 def visible_files(folder):
@@ -95,30 +94,32 @@ def test_a_file_open_in_another_program_keeps_its_edits(surveyed, monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
 def test_a_full_disk_loses_nothing(surveyed):
     before = surveyed.output.read_bytes()
-    limit = "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (900_000,) * 2)"
-    script = f"{limit}; runpy.run_module('agricount', run_name='__main__')"
-    done = subprocess.run(
-        [sys.executable, "-c", script, *surveyed.arguments("--height", 5, "--overwrite")],
-        capture_output=True,
-        text=True,
-        cwd=ROOT,
-    )
+    done = run_limited("RLIMIT_FSIZE", 900_000, *surveyed.arguments("--height", 5, "--overwrite"))
     assert done.returncode == 1 and "disk is full" in done.stderr and "Traceback" not in done.stderr
     assert surveyed.output.read_bytes() == before
     assert surveyed.detect(height=5).photos["matched"] == 8
 
 
-def test_a_killed_run_resumes_to_the_same_result_with_any_workers(surveyed):
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory")
+def test_too_little_memory_is_called_that(surveyed):
+    done = run_limited("RLIMIT_AS", 700 << 20, *surveyed.arguments("--height", 5))
+    assert done.returncode == 1 and "too little memory" in done.stderr
+    assert "Traceback" not in done.stderr and "install" not in done.stderr
+
+
+@pytest.mark.parametrize("stop", ["kill", "terminate"])
+def test_a_stopped_run_resumes_to_the_same_result_with_any_workers(surveyed, stop):
     expected = surveyed.layer("detections")
-    surveyed.output.unlink()
-    shutil.rmtree(work_folder(surveyed.output))
+    surveyed.forget()
     log = work_folder(surveyed.output) / "done.sqlite-wal"
-    with subprocess.Popen(
-        [sys.executable, "-m", "agricount", *surveyed.arguments("--workers", 3)], cwd=ROOT
-    ) as child:
+    command = [sys.executable, "-m", "agricount", *surveyed.arguments("--workers", 3)]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as child:
         while child.poll() is None and not (log.exists() and log.stat().st_size > 1e6):
             time.sleep(0.01)
-        child.kill()
+        getattr(child, stop)()
+        assert child.communicate()[1] == ""
+    if stop == "terminate":
+        assert [path.name for path in log.parent.iterdir()] == ["done.sqlite"]
     assert not surveyed.output.exists()
     surveyed.detect(workers=1)
     pd.testing.assert_frame_equal(surveyed.layer("detections"), expected)
@@ -130,3 +131,31 @@ def test_a_changed_photo_is_never_taken_from_stale_work(surveyed, frames, monkey
         surveyed.detect(height=5)
     surveyed.add(frames[3], "DJI_0004.JPG", rgb=frames[3].rgb * 0)
     assert list(surveyed.detect(height=5).skipped) == ["DJI_0004.JPG"]
+
+
+def test_a_photo_overwritten_during_the_run_is_an_error(surveyed, frames, monkeypatch):
+    def overwrite_then_preview(*arguments):
+        surveyed.add(frames[0], "DJI_0004.JPG")
+        return previews.preview_photos(*arguments)
+
+    surveyed.forget()
+    monkeypatch.setattr("agricount.counting.photos.preview_photos", overwrite_then_preview)
+    with pytest.raises(agricount.AgricountError, match=r"DJI_0004.JPG changed while"):
+        surveyed.detect()
+    assert not surveyed.output.exists()
+
+
+def test_other_boxes_reuse_the_registration(surveyed, monkeypatch):
+    before = len(surveyed.layer("detections"))
+    monkeypatch.delattr(previews, "find_features")
+    monkeypatch.delattr("agricount.counting.register.Registration")
+    surveyed.boxes_of("DJI_0002.JPG").write_text("")
+    owned = surveyed.layer("photos").set_index("photo")["count"]["DJI_0002.JPG"]
+    assert owned and surveyed.detect().count == before - owned
+
+
+def test_damaged_saved_work_is_named_and_then_done_again(surveyed):
+    (work_folder(surveyed.output) / "done.sqlite").write_bytes(b"not a database" * 100)
+    with pytest.raises(agricount.AgricountError, match="damaged, and has been removed"):
+        surveyed.detect()
+    assert surveyed.detect().up_to_date

@@ -1,21 +1,21 @@
-import shutil
 import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
 
-from agricount.runtime.outputs import work_folder
+from agricount.runtime.errors import AgricountError
+from agricount.runtime.workers import start_workers
 from tests.flights import ROOT
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path):
     distributed = pytest.importorskip("distributed")
     expected = surveyed.layer("detections")
-    surveyed.output.unlink()
-    shutil.rmtree(work_folder(surveyed.output))
+    surveyed.forget()
     with (
         distributed.LocalCluster(
             0, host="127.0.0.1", dashboard_address=None, silence_logs=50
@@ -51,3 +51,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path
                 worker.kill()
                 worker.wait()
     pd.testing.assert_frame_equal(surveyed.layer("detections"), expected)
+
+
+@pytest.mark.parametrize("dies", ["the last worker", "the scheduler"])
+def test_a_cluster_that_dies_is_an_error_and_not_a_wait(monkeypatch, dies):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("agricount.runtime.cluster.WITHOUT_WORKERS_SECONDS", 0.2)
+    monkeypatch.setattr("agricount.runtime.cluster.POLL_SECONDS", 0.1)
+    monkeypatch.setattr("agricount.runtime.cluster.CONNECT_SECONDS", 2)
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "silence_logs": 50}
+    message = "has no workers" if dies == "the last worker" else "stopped answering"
+    with (
+        distributed.LocalCluster(1, threads_per_worker=1, processes=False, **local) as cluster,
+        pytest.raises(AgricountError, match=message),
+        start_workers(scheduler=cluster.scheduler_address) as workers,
+    ):
+        results = workers.run(partial(time.sleep, 0.02) for _ in range(200))
+        next(results)
+        cluster.sync((cluster.workers[0] if dies == "the last worker" else cluster.scheduler).close)
+        list(results)
