@@ -1,85 +1,108 @@
-"""How often the 95% interval holds the true tonnage, over simulated fields.
+"""How often the 95% interval holds the true tonnage, for each way of flying a block.
 
-    python -m pipelines.simulate_intervals PICKED_VS_DETECTED.csv
+    python -m pipelines.simulate_intervals
 
-A field has four blocks of 4 m plots with patchy fruit. Each plot's picked-to-detected ratio is
-drawn from the file's rows, among those with a like count. Two blocks are seen whole and two at
-random stations, on a map whose scale is wrong. Random seen plots are the samples.
+Each simulated field goes through the steps of `yield`: its outline is fitted to the map, its rows
+are found, its count is scaled up, and random plots are drawn and weighed, hidden fruit included.
 """
 
-from pathlib import Path
+from dataclasses import dataclass
 
 import click
 import numpy as np
 import pandas as pd
+import pyproj
 import shapely
-from scipy.ndimage import gaussian_filter
+from scipy.spatial.transform import Rotation
 
+from agricount.fields.blocks import Blocks
+from agricount.fields.row_finding import find_rows
+from agricount.yields.block_figures import PlacedBlocks, block_figures
 from agricount.yields.calibration import Ratio
-from agricount.yields.extrapolation import BlockCount, scale_up
-from agricount.yields.interval import BlockCrop, tonnage
-from agricount.yields.rates import Rate
+from agricount.yields.extrapolation import Withheld
+from agricount.yields.fruit import Fruit
+from agricount.yields.interval import BlockCrop, Tonnage, tonnage
+from agricount.yields.plot_drawing import choose_plots
+from agricount.yields.weighing import KgPerDetection
+from pipelines.simulated_fields import WAYS, Flown
 
-PLOT_M = 4.0
-BLOCKS = (
-    (3, None),
-    (20, None),
-    (20, 12),
-    (40, 30),
-)  # plots along a side, and stations; None is all of it
-SCALE_SIGMA = 0.025
-LIKE_COUNTS = 15
-
-
-def simulate_field(pairs: np.ndarray, samples: int, rng: np.random.Generator) -> list[bool]:
-    """Whether the interval holds, for each block and then for the total."""
-    pairs = pairs[np.argsort(pairs[:, 0])]
-    stretch = np.exp(rng.normal(0, SCALE_SIGMA)) ** 2
-    truths, blocks, seen_plots = [], [], []
-    for side, stations in BLOCKS:
-        vigour = gaussian_filter(rng.normal(size=(side, side)), 2, mode="wrap").ravel()
-        rank = np.argsort(np.argsort(vigour / vigour.std() + rng.normal(0, 0.7, side**2))) / side**2
-        row = (rank * len(pairs)).astype(int)
-        alike = (row + rng.integers(-LIKE_COUNTS // 2, LIKE_COUNTS // 2, side**2)).clip(
-            0, len(pairs) - 1
-        )
-        detected = pairs[row, 0]
-        picked = detected * pairs[alike, 1] / pairs[alike, 0]
-        seen = (
-            np.arange(side**2) if stations is None else rng.choice(side**2, stations, replace=False)
-        )
-        whole = BlockCount(np.array([detected.sum()]))
-        if stations:
-            corners = np.column_stack(np.divmod(seen, side)) * PLOT_M
-            ground = shapely.union_all(shapely.box(*corners.T, *(corners + PLOT_M).T))
-            xy = corners.repeat(detected[seen].astype(int), axis=0)
-            xy += rng.uniform(0, PLOT_M, xy.shape)
-            whole = scale_up(shapely.box(0, 0, side * PLOT_M, side * PLOT_M), ground, xy)
-        assert isinstance(whole, BlockCount), "random stations must always get a tonnage"
-        blocks.append(whole)
-        truths.append(picked.sum() / 1000)
-        seen_plots.append(np.column_stack([detected, picked])[seen])
-    chosen = rng.choice(np.vstack(seen_plots), samples, replace=False)
-    ratio = Ratio.fit(*chosen.T, "kg", ("fruit",))
-    rate = Rate(ratio.ratio / stretch, "calibrated", ratio)
-    parts = [BlockCrop(whole, [rate]) for whole in blocks]
-    found = [tonnage(some, 2 * SCALE_SIGMA) for some in (*([part] for part in parts), parts)]
-    return [t.low <= true <= t.high for t, true in zip(found, [*truths, sum(truths)], strict=True)]
+CRS = pyproj.CRS.from_epsg(32632)
+CLASSES = ("fruit",)
+PLOTS, PLOT_M = 20, 1.5
+PHOTO_M2 = 21
+SCALE_SIGMA = 0.005
 
 
-def coverage(pairs: np.ndarray, samples: int, fields: int) -> np.ndarray:
-    rng = np.random.default_rng(samples)
-    return np.mean([simulate_field(pairs, samples, rng) for _ in range(fields)], axis=0)
+@dataclass(frozen=True)
+class Trial:
+    """A bunch weighs 1 kg. `exact` uses the field's true ratio, and so tests the flying alone."""
+
+    true_t: float
+    sampled: Tonnage
+    exact: Tonnage
+
+
+def survey_field(flown: Flown, rng: np.random.Generator) -> Trial | None:
+    """None if the block gets no tonnage."""
+    field = flown.field
+    turn = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_matrix()[:2, :2]
+
+    def on_map(xy: np.ndarray) -> np.ndarray:
+        return (xy + flown.shift) @ turn
+
+    coverage, xy = shapely.transform(shapely.union_all(flown.frames), on_map), on_map(field.xy)
+    shapely.prepare(coverage)
+    is_seen = shapely.intersects_xy(coverage, *xy.T)
+    hanging, fruit = (
+        Fruit(xy[chosen], np.zeros(chosen.sum(), int), CLASSES)
+        for chosen in (is_seen, is_seen & field.shows)
+    )
+    as_drawn = shapely.transform(field.outline, lambda xy: xy @ turn)
+    blocks = Blocks(Blocks.whole(as_drawn, CRS).frame, drawn=True)
+    placed = PlacedBlocks.fit(blocks, coverage, fruit, flown.sigma_m)
+    outline = placed.blocks.polygons
+    rows = [find_rows(fruit.within(outline)[0].xy, outline[0], placed.seen[0])]
+    (block,) = block_figures(placed, fruit, rows, PHOTO_M2)
+    if isinstance(block.whole, Withheld):
+        return None
+
+    plots = np.array([plot.geometry for plot in choose_plots(placed, rows, PLOT_M, PLOTS, rng)[0]])
+    detected, kg = (
+        np.array([len(own.xy) for own in some.within(plots)]) for some in (fruit, hanging)
+    )
+    ratio = Ratio.fit(detected, kg, "kg", CLASSES)
+    stretch = rng.lognormal(0, 2 * SCALE_SIGMA)
+    weights = (
+        KgPerDetection(stretch * ratio.ratio, "calibrated", ratio),
+        KgPerDetection(stretch / field.shows.mean(), "calibrated"),
+    )
+    crops = (BlockCrop(block.whole, [weight], block.if_shifted) for weight in weights)
+    return Trial(len(xy) / 1000, *(tonnage([crop], 2 * SCALE_SIGMA) for crop in crops))
+
+
+def simulate(way: str, fields: int, seed: int = 0) -> dict[str, float]:
+    """Shares: of fields that get a tonnage; of those, held; and the mean error and half-width."""
+    rng = np.random.default_rng([seed, list(WAYS).index(way)])
+    trials = list(filter(None, (survey_field(WAYS[way](rng), rng) for _ in range(fields))))
+    if not trials:
+        return {"answered": 0}
+    return {
+        "answered": len(trials) / fields,
+        "held": np.mean([t.sampled.low <= t.true_t <= t.sampled.high for t in trials]),
+        "bias": np.mean([t.sampled.tonnes / t.true_t for t in trials]) - 1,
+        "half_width": np.median([t.sampled.high / t.sampled.tonnes for t in trials]) - 1,
+        "held_exact": np.mean([t.exact.low <= t.true_t <= t.exact.high for t in trials]),
+        "bias_exact": np.mean([t.exact.tonnes / t.true_t for t in trials]) - 1,
+    }
 
 
 @click.command(help=__doc__)
-@click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option("--fields", default=1000, show_default=True)
-def main(table: Path, fields: int) -> None:
-    pairs = pd.read_csv(table)[["detected", "picked"]].to_numpy(float)
-    rows = {samples: coverage(pairs, samples, fields) for samples in (5, 10, 20, 40)}
-    names = [f"{side**2} plots, {stations or 'all'} seen" for side, stations in BLOCKS]
-    click.echo(pd.DataFrame(rows, [*names, "total"]).T.rename_axis("samples").to_string())
+@click.option("--fields", default=300, show_default=True, help="For each way.")
+@click.option("--way", "ways", multiple=True, type=click.Choice(list(WAYS)))
+@click.option("--seed", default=0, show_default=True)
+def main(fields: int, ways: tuple[str, ...], seed: int) -> None:
+    table = pd.DataFrame({way: simulate(way, fields, seed) for way in ways or WAYS}).T
+    click.echo(table.to_string(float_format="{:.1%}".format))
 
 
 if __name__ == "__main__":

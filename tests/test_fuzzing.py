@@ -20,6 +20,8 @@ from agricount.labels.formats import read_labels
 from agricount.runtime.errors import AgricountError
 from agricount.survey.reading import SurveyFile
 from agricount.yields.calibration import Calibration, Ratio
+from agricount.yields.carrying import carry
+from agricount.yields.fruit import Fruit
 from agricount.yields.samples import Samples
 from sample_flights.renderer.tagging import write_photo
 from tests.labels.test_formats import BOX, COCO_FILE, VOC, make
@@ -50,7 +52,7 @@ TEXTS = {
     "data.yaml": "names:\n  0: plum\n",
     "crop.toml": (crops.SHIPPED / "blueberry.toml").read_text(),
     "samples.csv": "detected,kg,date,class\n"
-    + "".join(f"{n}0,{n}.5,2026-07-04,ripe\n" for n in range(1, 8)),
+    + "".join(f"{n}00,{n}.5,2026-07-04,ripe\n" for n in range(1, 8)),
 }
 
 
@@ -87,14 +89,13 @@ def fuzz(path, read, count=150, head=None):
 @pytest.mark.parametrize("name", TEXTS)
 def test_text_files(tmp_path, _surveyed, name):
     survey = SurveyFile.open(_surveyed.output)
+    fruit, blocks = Fruit.of(survey), survey.blocks()
     readers = {
         "a.txt": lambda path: yolo_text.read_boxes(path, (100, 100), 2),
         "geo.txt": odm.read_geo,
         "gcps.txt": odm.read_gcps,
         "crop.toml": crops.load_crop,
-        "samples.csv": lambda path: Samples.read(path, survey).fit(
-            ["ripe"], ("ripe",), np.empty(0), {}
-        ),
+        "samples.csv": lambda path: Samples.read(path, survey, fruit, blocks, []),
     }
     make(tmp_path, {"a.jpg": None, "a.txt": "0 .5 .5 .1 .1", name: TEXTS[name]})
     fuzz(tmp_path / name, readers.get(name, lambda path: read_labels(path.parent)))
@@ -128,5 +129,6 @@ def test_model_metadata(tmp_path):
 
 def test_calibrations(tmp_path, _surveyed):
     info, counts = SurveyFile.open(_surveyed.output).info, np.arange(1.0, 7)
-    Calibration.of(info, [Ratio.fit(counts, counts**2, "kg", ("ripe",))]).write(tmp_path / "c.toml")
-    fuzz(tmp_path / "c.toml", lambda path: Calibration.read(path, info))
+    saved = Calibration.of(info, [Ratio.fit(counts, counts**2, "kg", ("ripe",))])
+    (tmp_path / "c.toml").write_text(saved.to_toml())
+    fuzz(tmp_path / "c.toml", lambda path: carry(path, info, None, {""}))

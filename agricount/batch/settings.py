@@ -7,7 +7,9 @@ from pydantic import Field
 
 from agricount.crops import shipped_crops, shipped_models
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.language import parse_language
 from agricount.runtime.validation import Checked
+from agricount.yields.plot_drawing import MAX_PLOTS
 
 Settings = TypeVar("Settings", bound=Checked)
 
@@ -18,7 +20,13 @@ class Farm(Checked):
     blocks: Path | None = None
     block_field: str | None = None
     samples: Path | None = None  # a folder, with a file named after each flight that has samples
-    calibration: Path | None = None  # for the flights that have none
+    calibration: Path | None = None  # for the flights that have none, until a later one is made
+    plots: int = Field(default=0, ge=0, le=MAX_PLOTS)
+    rows: Path | None = None
+    pick_rate: float | None = Field(default=None, gt=0)
+    farm: str | None = None  # heads the pages, in place of the folder's name
+    note: str | None = None
+    language: str = "en"
     height: float | None = Field(default=None, gt=0)
     confidence: float | None = Field(default=None, gt=0, lt=1)
     cell: float | None = Field(default=None, gt=0)
@@ -32,9 +40,7 @@ class BatchSettings(Checked):
 
     inbox: Path
     results: Path
-    settle_minutes: float = Field(
-        default=15, ge=0
-    )  # a flight that changed more lately is still arriving
+    settle_minutes: float = Field(default=15, ge=0)  # until then, a flight is still arriving
     workers: int | None = Field(default=None, ge=1)
     device: str = "auto"
     scheduler: str | None = None
@@ -49,6 +55,8 @@ class BatchSettings(Checked):
             raise AgricountError(f"{path}: the inbox {plan.inbox} is not a folder.")
         if plan.results.resolve().is_relative_to(plan.inbox.resolve()):
             raise AgricountError(f"{path}: results must lie outside the inbox.")
+        for farm in farms.values():
+            parse_language(farm.language)
         return plan
 
 

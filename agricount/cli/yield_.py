@@ -11,6 +11,7 @@ from agricount.cli import options
 )
 @options.blocks
 @options.block_field
+@click.option("--rows", type=options.PATH, help="Your own rows, as lines in any GIS format.")
 @click.option(
     "--samples", type=options.PATH, help="What was picked, weighed or counted after the flight."
 )
@@ -32,7 +33,22 @@ from agricount.cli import options
     type=click.IntRange(0, 200),
     default=0,
     metavar="N",
-    help="Propose N random plots to pick.",
+    help="Draw N random plots to pick, with cards and a sheet.",
+)
+@click.option(
+    "--pick-rate",
+    type=options.POSITIVE,
+    metavar="KG_PER_DAY",
+    help="What one picker picks, to give picker-days.",
+)
+@click.option("--farm", metavar="NAME", help="Heads the report and the plot cards.")
+@click.option("--note", metavar="TEXT", help="Stands under the report's heading.")
+@click.option(
+    "--language",
+    default="en",
+    show_default=True,
+    metavar="en|es",
+    help="Of the report and the plot cards.",
 )
 @options.as_json
 @options.quiet

@@ -84,6 +84,11 @@ class Crop(Checked):
             return tuple(classes)
         return tuple(name for name in classes if self.at_harvest_mass(name))
 
+    def usual_classes(self, classes: Sequence[str]) -> tuple[str, ...]:
+        """Those of a survey's `classes` that a sample covers if it names none."""
+        usual = [name for name in classes if not self.details(name).needs_samples]
+        return tuple([name for name in usual if self.details(name).mass_g] or usual or classes)
+
     def yield_limit_t_per_ha(self) -> float:
         """The most that the crop can yield: its own figure, or that of its shipped namesake."""
         namesakes = (crop for crop in _shipped_profiles() if crop.name == self.name.casefold())

@@ -8,6 +8,8 @@ import numpy as np
 import shapely
 
 from agricount.fields.blocks import Blocks
+from agricount.fields.rows import Rows
+from agricount.review.estimator import ReviewEstimate
 from agricount.survey.reading import SurveyFile
 from agricount.survey.tables import LEAST_SEEN_M2, seen_parts
 from agricount.yields.extrapolation import BlockCount, Withheld, scale_up
@@ -18,6 +20,7 @@ CONSUMER_GPS_SIGMA_M = 1.5  # assumed on each axis, for a survey that does not s
 LARGEST_PHOTO_M2 = 200  # an orthomosaic is one large "photo"
 # Assumed: some ground gives this many times the false boxes that a model's card states.
 FALSE_BOX_MARGIN = 3
+MOSTLY_FRUIT = 1 - 1 / FALSE_BOX_MARGIN  # the precision of a count that just clears that margin
 
 
 @dataclass(frozen=True)
@@ -25,22 +28,25 @@ class PlacedBlocks:
     """The blocks where they lie on this survey's map, and the ground seen in each."""
 
     blocks: Blocks
+    coverage: shapely.Geometry
     seen: np.ndarray
     shift: MapShift
 
     @classmethod
-    def fit(cls, survey: SurveyFile, blocks: Blocks, fruit: Fruit) -> "PlacedBlocks":
+    def fit(
+        cls, blocks: Blocks, coverage: shapely.Geometry, fruit: Fruit, sigma_m: float | None
+    ) -> "PlacedBlocks":
+        """`sigma_m` is the error of the map's position on each axis, if that is known."""
         shift = MapShift()
         if blocks.drawn:
-            sigma_m = getattr(survey.info, "position_sigma_m", None)
             sigma_m = CONSUMER_GPS_SIGMA_M if sigma_m is None else sigma_m
-            shift = MapShift.find(blocks.polygons, survey.coverage, fruit.xy, sigma_m)
+            shift = MapShift.find(blocks.polygons, coverage, fruit.xy, sigma_m)
         if shift.fitted.any():
             moved = gpd.GeoSeries(
                 translated(blocks.polygons, shift.fitted), blocks.frame.index, blocks.frame.crs
             )
             blocks = replace(blocks, frame=blocks.frame.set_geometry(moved))
-        return cls(blocks, seen_parts(blocks, survey.coverage), shift)
+        return cls(blocks, coverage, seen_parts(blocks, coverage), shift)
 
 
 @dataclass(frozen=True)
@@ -61,13 +67,13 @@ class BlockFigures:
 
 
 def block_figures(
-    survey: SurveyFile, placed: PlacedBlocks, fruit: Fruit, rows: Sequence[None]
+    placed: PlacedBlocks, fruit: Fruit, rows: Sequence[Rows | None], photo_m2: float
 ) -> list[BlockFigures]:
     blocks = placed.blocks
-    photo_m2 = min(float(survey.photos.area.median()), LARGEST_PHOTO_M2)
-    if_shifted = placed.shift.changes(blocks.polygons, survey.coverage, fruit.xy)
+    photo_m2 = min(photo_m2, LARGEST_PHOTO_M2)
+    if_shifted = placed.shift.changes(blocks.polygons, placed.coverage, fruit.xy)
     block_of = blocks.locate(fruit.xy)
-    members = rows_by_block(block_of, len(blocks.names))
+    members = _members(block_of, len(blocks.names))
     figures = []
     for number, block in enumerate(blocks.frame.itertuples()):
         seen, own = placed.seen[number], members[number]
@@ -88,21 +94,26 @@ def block_figures(
     return figures
 
 
-def rows_by_block(block_of: np.ndarray, blocks: int) -> list[np.ndarray]:
+def _members(block_of: np.ndarray, blocks: int) -> list[np.ndarray]:
     """The indices of the points in each block, from each point's block or -1."""
     order = np.argsort(block_of, kind="stable")
     return np.split(order, np.searchsorted(block_of[order], np.arange(blocks)))[1:]
 
 
 def without_bare_blocks(
-    survey: SurveyFile, figures: Sequence[BlockFigures], known_to_bear: Collection[str]
+    survey: SurveyFile,
+    figures: Sequence[BlockFigures],
+    review: ReviewEstimate | None,
+    known_to_bear: Collection[str],
 ) -> list[BlockFigures]:
     """Withholds each block whose count the model's false boxes could explain.
 
-    Those `known_to_bear` are spared, since a person has found fruit in them.
+    Those `known_to_bear` are spared, since a person has found fruit in them. So are all, if a
+    review shows that most of the detections are fruit.
     """
     card = survey.info.model_card
-    if not card or not card.false_per_megapixel:
+    is_vouched_for = review and review.precision and review.precision.low > MOSTLY_FRUIT
+    if is_vouched_for or not card or not card.false_per_megapixel:
         return list(figures)
     gsd_mm = card.gsd_mm or float(survey.photos["gsd_mm"].median()) / card.plain_scale
     false_per_m2 = card.false_per_megapixel / gsd_mm**2  # a megapixel at 1 mm is a square metre

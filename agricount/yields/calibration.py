@@ -1,15 +1,15 @@
 """The ratio of what is there to what is detected, and the file that carries it to later flights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from datetime import date
 from typing import Literal
 
 import numpy as np
 import tomli_w
 from pydantic import Field
 
-from agricount.runtime.errors import AgricountError
-from agricount.runtime.outputs import whole_file
+from agricount.review.estimator import ReviewEstimate
 from agricount.runtime.validation import Checked
 from agricount.survey.schema import SurveyInfo
 
@@ -28,6 +28,12 @@ class Ratio(Checked):
     scatter: float = Field(ge=0, le=100)  # of one sample about the ratio, as a share
     mean_detected: float = Field(gt=0)
     samples: int = Field(ge=FEWEST_SAMPLES)
+    # Where fruit was both counted and weighed: its mean mass, and that mean's relative error.
+    fruit_g: float | None = Field(default=None, gt=0)
+    fruit_g_sigma: float | None = Field(default=None, ge=0, le=10)
+    # Where the flight was reviewed: the fruit that a person sees for each detection, likewise.
+    review_factor: float | None = Field(default=None, gt=0)
+    review_sigma: float | None = Field(default=None, ge=0)
 
     @classmethod
     def fit(
@@ -54,6 +60,17 @@ class Ratio(Checked):
             }
         )
 
+    def with_fruit_mass(self, counted: np.ndarray, kg: np.ndarray) -> "Ratio":
+        sigma = float(np.sqrt(jackknife_variance(counted, kg)))
+        each_g = float(1000 * kg.sum() / counted.sum())
+        return self.model_copy(update={"fruit_g": each_g, "fruit_g_sigma": sigma})
+
+    def with_review(self, review: ReviewEstimate | None) -> "Ratio":
+        if not review or not (correction := review.correction(self.classes)):
+            return self
+        factor, sigma = correction
+        return self.model_copy(update={"review_factor": factor, "review_sigma": sigma})
+
 
 def jackknife_variance(x: np.ndarray, y: np.ndarray) -> float:
     """Of log(sum(y) / sum(x)). With few skewed samples the usual formula is too small."""
@@ -71,7 +88,9 @@ class Fit:
 
 
 class Calibration(Checked):
-    format_version: Literal[1] = 1
+    """out.calibration.toml. Format 1 lacks the fields of a ratio that may be None."""
+
+    format_version: Literal[1, 2] = 2
     crop: str
     model: str
     model_sha256: str
@@ -80,7 +99,7 @@ class Calibration(Checked):
     ratios: tuple[Ratio, ...] = Field(min_length=1)
 
     @classmethod
-    def of(cls, info: SurveyInfo, ratios: list[Ratio]) -> "Calibration":
+    def of(cls, info: SurveyInfo, ratios: Iterable[Ratio]) -> "Calibration":
         return cls(
             crop=info.crop_profile.name,
             model=info.model,
@@ -90,25 +109,13 @@ class Calibration(Checked):
             ratios=tuple(ratios),
         )
 
-    @classmethod
-    def read(cls, path: Path, info: SurveyInfo) -> "Calibration":
-        saved = cls.from_toml(path)
-        now = cls.of(info, list(saved.ratios))
-        for field in "crop", "model_sha256", "confidence":
-            if getattr(saved, field) != getattr(now, field):
-                raise AgricountError(
-                    f"{path} was made with another {field.removesuffix('_sha256')} than "
-                    "this survey, "
-                    "so its ratio does not hold here. Take new --samples."
-                )
-        if unknown := {name for ratio in saved.ratios for name in ratio.classes} - set(
-            info.classes
-        ):
-            raise AgricountError(
-                f"{path} is for the class {min(unknown)}, which this survey lacks."
-            )
-        return saved
+    @property
+    def day(self) -> date | None:
+        """The first day of the flight that was sampled, if it is known."""
+        try:
+            return date.fromisoformat(self.captured[:10])
+        except ValueError:
+            return None
 
-    def write(self, path: Path) -> None:
-        with whole_file(path) as scratch:
-            scratch.write_text(tomli_w.dumps(self.model_dump(exclude_none=True)), encoding="utf-8")
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))

@@ -1,20 +1,15 @@
 """From the fruit in the part of a block that was photographed, to the fruit in all of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
+from agricount.fields.rows import Rows
 from agricount.yields.kriging import Kriging
 from agricount.yields.spread import NEARLY_ALL, Spread, patches_of, probes_in
 from agricount.yields.stations import Stations, edge_factor, were_aimed
-
-if TYPE_CHECKING:
-    from agricount.fields.rows import Rows
 
 SEEN_WHOLE = 0.98  # the little that is missing is scaled up by area alone
 MOSTLY_BY_ROW = 0.7  # with this much measured by length of row, it is no matter where stations lie
@@ -111,7 +106,7 @@ def scale_up(
     foretold = (kriging.best_weights(densities.sum(axis=1)) @ densities).clip(0)
     counts = stations.counts.sum(axis=0) + unseen.area * foretold
     if rows:
-        factor = edge_factor(block, seen, xy, stations.across, rows.spacing_m)
+        factor = edge_factor(block, seen, xy, stations.across, stations.spacing_m)
         counts *= 1 + (factor - 1) * stations.share_by_row
     unvisited_share = min(spread.unvisited_share, 1 - seen_share)
     return BlockCount(counts, unvisited_share, unseen.area, densities, kriging)

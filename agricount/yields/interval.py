@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from agricount.yields.calibration import Ratio
 from agricount.yields.extrapolation import BlockCount, Sampling
 from agricount.yields.map_shift import shift_sigma
-from agricount.yields.rates import BASES, Rate
+from agricount.yields.weighing import BASES, KgPerDetection
 
 UNSEEN_FRUIT = 3  # the 95% limit for a count that came out as none
 FEWEST_PLOTS_WORTH = 0.25  # a smaller block scatters no more than this share of a plot would
@@ -33,7 +33,7 @@ class BlockCrop:
     """
 
     fruit: BlockCount
-    rates: Sequence[Rate | None]
+    rates: Sequence[KgPerDetection | None]
     if_shifted: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
@@ -44,7 +44,7 @@ class BlockCrop:
     def tonnes(self) -> float:
         return float(self.fruit.counts @ self.kg_per_fruit / 1000)
 
-    def classes(self) -> list[tuple[Rate, float]]:
+    def classes(self) -> list[tuple[KgPerDetection, float]]:
         """The rate and the count of each class that has a rate."""
         pairs = zip(self.rates, self.fruit.counts, strict=True)
         return [(rate, count) for rate, count in pairs if rate]
@@ -114,7 +114,7 @@ def _sampling_terms(shares: Sequence[float], samplings: Sequence[Sampling]) -> l
     return [Term(share**2 * sampling.variance, sampling.dof) for share, sampling in pairs]
 
 
-def _assumed_terms(classes: list[tuple[Rate, float]], total_kg: float) -> list[Term]:
+def _assumed_terms(classes: list[tuple[KgPerDetection, float]], total_kg: float) -> list[Term]:
     """Errors from one source, such as the fruit's mass, move every block and class together."""
     sigmas: dict[str, float] = defaultdict(float)
     for rate, count in classes:

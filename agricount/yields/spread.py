@@ -92,7 +92,7 @@ def probes_in(shape: shapely.Geometry, per_side: int) -> np.ndarray:
     frame = shape.oriented_envelope
     per_side = round(per_side * min(np.sqrt(frame.area / shape.area), 10))
     steps = (np.indices((per_side, per_side)).reshape(2, -1).T + 0.5) / per_side
-    probes = shapely.get_coordinates(frame)[0] + steps @ sides_of(frame)
+    probes = shapely.get_coordinates(frame)[0] + steps @ sides_of(shape)
     shapely.prepare(shape)
     inside = probes[shapely.intersects_xy(shape, *probes.T)]
     return inside if len(inside) else shapely.get_coordinates(shape.point_on_surface())

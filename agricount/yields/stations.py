@@ -6,23 +6,25 @@ own distance from the row's middle. That needs the rows' heading and spacing but
 so it holds where a consumer GPS has moved each station by its own metre or two.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from agricount.fields.polygons import points_inside
+from agricount.fields.rows import Rows
+from agricount.yields.lanes import (
+    LANES,
+    areas_between,
+    edges_of,
+    lane_areas,
+    lane_of,
+    refined_spacing_m,
+)
 from agricount.yields.spread import DIRECTIONS, FEWEST_STATIONS, polygons_of, sides_of
-
-if TYPE_CHECKING:
-    from agricount.fields.rows import Rows
 
 STATION_M = 10.0  # larger patches are cut into stations of about this side
 FEWEST_CUTS, MOST_CUTS = 8, 100
-LANES = 16  # the ground from one row to the next is divided into this many lanes along the row
 THINNEST_LANE = 0.3  # of the mean lane's area: a station that sees less of one is too narrow
 HEADING_OVER_M = 3.0  # a row's heading at a station is taken over this distance each way
 # For the test of whether stations were aimed at the plants:
@@ -41,6 +43,7 @@ class Stations:
     counts: np.ndarray
     by_row: np.ndarray  # whether each was wide enough to be measured by length of row
     across: np.ndarray  # a unit vector across the rows, or else along a side of the block
+    spacing_m: float  # of the rows, or 0
 
     @classmethod
     def cut(
@@ -50,7 +53,7 @@ class Stations:
         labels: np.ndarray,
         classes: int,
         rows: Rows | None,
-    ) -> Stations:
+    ) -> "Stations":
         if rows:
             across = across_rows(rows, np.array([seen.centroid]))[0]
         else:
@@ -62,27 +65,32 @@ class Stations:
             station_of[inside] = number
 
         weights, by_row = np.ones(len(xy)), np.zeros(len(shapes), bool)
+        spacing_m = rows.spacing_m if rows else 0
         if rows:
             normals = across_rows(rows, centres)
+            if not rows.numbered:  # so the spacing comes from within the stations alone
+                fruit = [xy[station_of == number] for number in range(len(shapes))]
+                spacing_m = refined_spacing_m(shapes, normals, fruit, spacing_m)
             areas = np.array(
-                [lane_areas(*pair, rows.spacing_m) for pair in zip(shapes, normals, strict=True)]
+                [lane_areas(*pair, spacing_m) for pair in zip(shapes, normals, strict=True)]
             )
             fair = areas.mean(axis=1, keepdims=True)
             by_row = (areas > THINNEST_LANE * fair).all(axis=1)
             lane_weights = np.divide(fair, areas, out=np.ones_like(areas), where=by_row[:, None])
-            lanes = _lane_of((xy * normals[station_of]).sum(axis=1), rows.spacing_m)
+            lanes = lane_of((xy * normals[station_of]).sum(axis=1), spacing_m)
             weights = lane_weights[station_of, lanes]
         placed = station_of >= 0
         cells = station_of[placed] * classes + labels[placed]
         counts = np.bincount(cells, weights[placed], len(shapes) * classes).reshape(-1, classes)
-        found = cls(shapely.get_coordinates(centres), shapely.area(shapes), counts, by_row, across)
+        places = shapely.get_coordinates(centres)
+        found = cls(places, shapely.area(shapes), counts, by_row, across, spacing_m)
         return found if len(shapes) <= 2 * MOST_CUTS else found._pooled()
 
     @property
     def share_by_row(self) -> float:
         return float(np.average(self.by_row, weights=self.areas))
 
-    def _pooled(self) -> Stations:
+    def _pooled(self) -> "Stations":
         """Joins neighbours, since kriging's time grows with the cube of the stations."""
         side_m = np.sqrt(np.ptp(self.centres, axis=0).max() ** 2 / MOST_CUTS)
         pool = np.unique(self.centres // side_m, axis=0, return_inverse=True)[1].ravel()
@@ -90,7 +98,8 @@ class Stations:
         areas = members @ self.areas
         shares = members * self.areas / areas[:, None]
         by_row = shares @ self.by_row > 0.5
-        return Stations(shares @ self.centres, areas, members @ self.counts, by_row, self.across)
+        centres, counts = shares @ self.centres, members @ self.counts
+        return replace(self, centres=centres, areas=areas, counts=counts, by_row=by_row)
 
 
 def across_rows(rows: Rows, points: np.ndarray) -> np.ndarray:
@@ -120,7 +129,7 @@ def edge_factor(
     seen_m2 = lane_areas(seen, across, spacing_m)
     if not len(xy) or seen_m2.min() <= THINNEST_LANE * seen_m2.mean():
         return 1.0
-    density = np.bincount(_lane_of(xy @ across, spacing_m), minlength=LANES) / seen_m2
+    density = np.bincount(lane_of(xy @ across, spacing_m), minlength=LANES) / seen_m2
     return float(lane_areas(block, across, spacing_m) @ density / (block.area * density.mean()))
 
 
@@ -137,51 +146,17 @@ def were_aimed(patches: np.ndarray, xy: np.ndarray) -> bool:
     return bool((unlikely & (np.sqrt(common) > LEAST_PATTERN / BANDS)).any())
 
 
-def lane_areas(shape: shapely.Geometry, across: np.ndarray, spacing_m: float) -> np.ndarray:
-    """The area of a shape in each of the LANES that repeat from row to row."""
-    starts, ends = _edges(shape)
-    lane_m, places = spacing_m / LANES, starts @ across
-    numbers = np.arange(places.min() // lane_m, places.max() // lane_m + 2)
-    areas = _areas_between(starts, ends, across, numbers * lane_m)
-    return np.bincount(numbers[:-1].astype(int) % LANES, areas, LANES)
-
-
-def _lane_of(across_m: np.ndarray, spacing_m: float) -> np.ndarray:
-    return (across_m // (spacing_m / LANES)).astype(int) % LANES
-
-
 def _excess_in_bands(patch: shapely.Geometry, xy: np.ndarray) -> np.ndarray:
     """(directions, BANDS): each band's share of a patch's fruit, less its share of the area."""
-    starts, ends = _edges(patch)
+    starts, ends = edges_of(patch)
     excess = []
     for direction in DIRECTIONS:
         corners, fruit = starts @ direction, xy @ direction
         limits = np.linspace(corners.min(), corners.max(), BANDS + 1)
         band = np.searchsorted(limits[1:-1], fruit)
-        areas = _areas_between(starts, ends, direction, limits)
+        areas = areas_between(starts, ends, direction, limits)
         excess.append(np.bincount(band, minlength=BANDS) / len(xy) - areas / areas.sum())
     return np.array(excess)
-
-
-def _edges(shape: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:
-    """The (n, 2) starts and ends of a shape's edges, with its inside on their right."""
-    rings = shapely.get_rings(shapely.normalize(polygons_of(shape)))
-    corners, ring = shapely.get_coordinates(rings, return_index=True)
-    same_ring = ring[1:] == ring[:-1]
-    return corners[:-1][same_ring], corners[1:][same_ring]
-
-
-def _areas_between(
-    starts: np.ndarray, ends: np.ndarray, across: np.ndarray, limits: np.ndarray
-) -> np.ndarray:
-    """A shape's area between each pair of `limits` on the axis `across`, by the trapezoid rule."""
-    along = np.array([-across[1], across[0]])
-    u0, u1 = starts @ across, ends @ across
-    v0, v1 = (starts - starts[0]) @ along, (ends - starts[0]) @ along
-    slope = np.divide(v1 - v0, u1 - u0, out=np.zeros_like(u0), where=u1 != u0)
-    first, last = (np.minimum(u, limits[:, None]) for u in (u0, u1))
-    below = (last - first) * (v0 + slope * ((first + last) / 2 - u0))
-    return np.diff(below.sum(axis=1))
 
 
 def _cut_up(seen: shapely.Geometry, across: np.ndarray) -> np.ndarray:

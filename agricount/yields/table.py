@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import pandas as pd
 from agricount.fields.blocks import TOTAL
 from agricount.reports.wording import ACRES_PER_HA, M2_PER_FT2, SHORT_TONS_PER_T
 from agricount.runtime.language import N_, _
+from agricount.survey.endings import Ending
 from agricount.survey.schema import SurveyInfo
 from agricount.yields.block_figures import BlockFigures
 from agricount.yields.extrapolation import BlockCount, Withheld
 from agricount.yields.interval import BlockCrop, tonnage
-from agricount.yields.rates import Rate
+from agricount.yields.weighing import KgPerDetection
 
 UNVERIFIED_SIGMA = 0.15  # assumed: the count's error where tags alone settle the overlap
 READY = "ready"  # in column names, stands for all the classes that can be picked now
@@ -47,7 +49,7 @@ WHY_WITHHELD = {
         "model. If there is fruit, show it with `agricount review` or with sample plots."
     ),
 }
-BlockRates = Sequence[Rate | None]  # of one block, for each class
+BlockRates = Sequence[KgPerDetection | None]  # of one block, for each class
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,20 @@ def _only(crop: BlockCrop, classes: Sequence[str], chosen: Collection[str]) -> B
 def _assumptions(rates: Sequence[BlockRates]) -> str:
     notes = (note for own in rates for rate in own if rate for note in rate.notes)
     return " ".join(dict.fromkeys(notes))
+
+
+def published_table(survey: Path) -> pd.DataFrame | None:
+    """The table that `yield` last wrote for a survey, or None if there is none to be read."""
+    text = dict.fromkeys(["block", "date", "basis", "note", "assumptions"], str)
+    try:
+        table = pd.read_csv(survey.with_suffix(Ending.YIELD_TABLE), converters=text)
+        table = table.astype({"count": "Int64", "yield_t": float})
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+    if not len(table) or not set(COLUMNS) <= set(table):
+        return None
+    # Release 0.1.0 wrote no columns for the fruit that is ready.
+    return table.reindex(columns=list(dict.fromkeys([*table, *(READY + end for end in ENDS)])))
 
 
 def with_picker_days(table: pd.DataFrame, kg_per_day: float) -> pd.DataFrame:

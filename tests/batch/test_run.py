@@ -57,10 +57,10 @@ def test_a_season_of_nightly_runs(tmp_path, run):
 
     survey = (results / "first/out.gpkg").read_bytes()
     (tmp_path / "samples/first.csv").write_text(
-        "detected,kg\n" + "".join(f"{n}00,{n}.{n}\n" for n in range(1, 7))
+        "detected,ripe_kg\n" + "".join(f"{n}00,{n}.{n}\n" for n in range(1, 7))
     )
-    assert run("batch", plan).stdout == "Done: home/first\n"
-    assert pd.read_csv(results / "season.csv").basis.tolist() == ["calibrated", "assumed"]
+    assert run("batch", plan).stdout == "Done: home/first\nDone: home/second\n"
+    assert pd.read_csv(results / "season.csv").basis.tolist() == ["calibrated", "carried"]
     assert (results / "first/out.gpkg").read_bytes() == survey
 
     fly("first", 4, number=1)

@@ -2,25 +2,24 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-import shapely
 
 import agricount
 from agricount.runtime.errors import AgricountError
 from agricount.yields.calibration import Ratio
-from agricount.yields.spread import spreads_across
-from pipelines.simulate_intervals import coverage
+from pipelines.simulate_ratios import coverage
 from tests.flights import SHARED
 
 PAIRS = [(100, 0.52), (240, 1.1), (310, 1.7), (80, 0.35), (150, 0.83), (120, 0.5)]
 
 
-def write_samples(survey, header="detected,kg", line="{},{}", pairs=PAIRS):
+def write_samples(survey, header="detected,kg,class", line="{},{},ripe", pairs=PAIRS):
     path = survey.folder / "samples.csv"
     path.write_text("\n".join([header, *(line.format(*pair) for pair in pairs)]) + "\n")
     return path
@@ -83,27 +82,6 @@ def test_a_sliver_and_an_unseen_block_get_no_tonnage(surveyed):
     assert "<b>sliver" not in (surveyed.folder / "out.html").read_text()
 
 
-def stations(width, height, count):
-    corners = np.random.default_rng(0).uniform(0, (width - 6, height - 3.5), (count, 2))
-    return shapely.union_all(shapely.box(*corners.T, *(corners + np.array([6, 3.5])).T))
-
-
-@pytest.mark.parametrize(
-    ("seen", "spread"),
-    [
-        (shapely.box(0, 0, 180, 100), True),
-        (stations(200, 100, 25), True),
-        (shapely.union_all([shapely.box(0, y, 200, y + 6) for y in range(8, 100, 20)]), True),
-        (shapely.box(0, 0, 67, 100), False),
-        (shapely.box(0, 0, 200, 60), False),
-        (stations(67, 100, 12), False),
-        (shapely.box(90, 45, 96, 49), False),
-    ],
-)
-def test_which_coverage_speaks_for_a_block(seen, spread):
-    assert spreads_across(shapely.box(0, 0, 200, 100), seen, photo_m2=21) is spread
-
-
 def test_weighed_samples_calibrate_and_carry(surveyed, run):
     samples = write_samples(surveyed)
     found = json.loads(
@@ -111,7 +89,7 @@ def test_weighed_samples_calibrate_and_carry(surveyed, run):
     )["total"]
     assert found["basis"] == "calibrated"
     assert found["yield_t"] == pytest.approx(found["count"] * 5 / 1000 / 1000)
-    assert 0.8 * found["yield_t"] < found["yield_low_t"] < found["yield_t"] < found["yield_high_t"]
+    assert 0.8 * found["ripe_t"] < found["ripe_low_t"] < found["ripe_t"] < found["ripe_high_t"]
 
     saved = surveyed.folder / "out.calibration.toml"
     carried = estimate(surveyed, calibration=saved).total
@@ -150,62 +128,37 @@ def test_each_variety_has_its_own_ratio(surveyed):
     table = estimate(
         surveyed,
         blocks=blocks,
-        samples=write_samples(surveyed, "detected,kg,variety", "{},{},{}", pairs),
+        samples=write_samples(surveyed, "detected,kg,variety,class", "{},{},{},ripe", pairs),
     ).table
     assert (table.yield_t / table["count"]).tolist()[:2] == pytest.approx([5e-6, 1e-5], rel=1e-4)
 
 
-def test_samples_as_a_spreadsheet_saves_them(surveyed):
-    pairs = [(x, str(kg).replace(".", ",")) for x, kg in PAIRS]
-    samples = write_samples(
-        surveyed, "\ufeffPicking, July\n;;\n Detected ;KG;Date", "{};{};5 July 2026\n;;", pairs
+def test_picker_days(picked):
+    total = picked.estimate(samples=picked.beside(".plots.csv"), pick_rate=4).total
+    assert total.ready_t == total.ripe_t
+    assert total[["picker_days", "picker_days_high"]].tolist() == pytest.approx(
+        [250 * total.ripe_t, 250 * total.ripe_high_t]
     )
-    assert estimate(surveyed, samples=samples).ratios[0].ratio == pytest.approx(0.005)
 
 
-@pytest.mark.parametrize(
-    ("header", "line", "pairs", "cause"),
-    [
-        ("detected,kg", "{},{}", PAIRS[:4], "needs 5"),
-        ("detected,kg,date", "{},{},2026-07-12", PAIRS, "within 3 days"),
-        ("detected,kg,date", "{},{},2026-07-03", PAIRS, "within 3 days"),
-        ("detected,kg,date", "{},{},05/07/2026", PAIRS, "day or month first"),
-        ("detected,kg", "{},-{}", PAIRS, "line 2"),
-        ("detected;kg", "{};1,234", PAIRS, "decimals or thousands"),
-        ("detected;kg", "{};1.234", PAIRS, "decimals or thousands"),
-        ("block,kg", "Z{},{}", PAIRS, "no block"),
-        ("plot,kg", "{},{}", PAIRS, "needs a column"),
-    ],
-)
-def test_doubtful_samples_are_refused(surveyed, header, line, pairs, cause):
-    with pytest.raises(AgricountError, match=cause):
-        estimate(surveyed, samples=write_samples(surveyed, header, line, pairs))
-    assert not (surveyed.folder / "out.yield.csv").exists()
+@pytest.mark.parametrize("failure", ["no room for the plots", "an output is open"])
+def test_a_failed_yield_replaces_nothing(picked, monkeypatch, failure):
+    def contents():
+        return {path.name: path.read_bytes() for path in picked.path.parent.iterdir()}
 
+    def replace(draft, output, real=Path.replace):
+        if output.name == "out.plots.kml":
+            raise PermissionError
+        return real(draft, output)
 
-def test_buds_give_no_tonnes_until_sampled(surveyed):
-    (surveyed.folder / "boxes/classes.txt").write_text("pineapple\nbud\n")
-    agricount.detect(surveyed.photos, "pineapple", surveyed.output, boxes=surveyed.folder / "boxes")
-    total = estimate(surveyed, samples=write_samples(surveyed)).total
-    assert np.isnan(total.bud_t) and total.yield_t == total.pineapple_t
-    samples = write_samples(surveyed, "detected,counted,class", "{0},{0},bud")
-    buds = (surveyed.layer("detections")["class"] == "bud").sum()
-    assert estimate(surveyed, samples=samples).total.bud_t == pytest.approx(buds * 1.75e-3)
-
-
-def test_proposed_plots_come_back_as_samples(surveyed):
-    estimate(surveyed, plots=5)
-    sheet = pd.read_csv(surveyed.folder / "out.plots.csv")
-    found = surveyed.layer("detections")
-    centre = gpd.GeoSeries.from_xy(sheet.lon, sheet.lat, crs=4326).to_crs(found.crs)[0]
-    assert found.within(centre.buffer(0.75, cap_style="square")).sum() == pytest.approx(
-        sheet.detected[0], abs=3
-    )
-    assert (surveyed.folder / "out.plots.html").read_text().count("<image") == 10
-    sheet.assign(kg=sheet.detected / 100).to_csv(surveyed.folder / "out.plots.csv", index=False)
-    assert estimate(surveyed, samples=surveyed.folder / "out.plots.csv").ratios[
-        0
-    ].ratio == pytest.approx(0.01)
+    fewer = picked.path.with_name("fewer.csv")
+    pd.read_csv(picked.beside(".plots.csv"))[:8].to_csv(fewer)
+    picked.beside(".plots.csv").unlink()
+    before = contents()
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(AgricountError, match=r"room for only|cannot be replaced"):
+        picked.estimate(samples=fewer, plots=200 if "room" in failure else 2)
+    assert contents() == before
 
 
 def test_imperial_units(surveyed):
