@@ -1,7 +1,7 @@
 """Another detector's boxes, from `detect --boxes`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +10,7 @@ import numpy as np
 from agricount.counting.request import Finder, Found
 from agricount.detection.engines import DetectorSpec
 from agricount.flight.photo import Photo, PosedPhoto, Skips
-from agricount.flight.side_files import match_names
+from agricount.flight.photo_names import match_names
 from agricount.geometry.boxes import Boxes
 from agricount.imagery import pixels
 from agricount.labels import yolo_text
@@ -52,12 +52,13 @@ class GivenBoxes:
 
     def lacking(self, photos: Sequence[Photo], skips: Skips) -> dict[str, str]:
         """Gives each photo its file. Where two files could be one photo's, the closer name wins."""
-        stems = [replace(p, name=str(PurePosixPath(p.name).with_suffix(""))) for p in photos]
+        stems = [str(PurePosixPath(photo.name).with_suffix("")) for photo in photos]
         files = {f.relative_to(self.folder).with_suffix("").as_posix(): f for f in self.files}
-        claims = match_names(files, stems, self.folder)
+        matches = match_names(files, photos, skips, self.folder)
+        claims = {name: number for name, number in matches.items() if number is not None}
 
         def closeness(name: str) -> tuple[bool, int]:
-            return name == stems[claims[name]].name, -len(name)
+            return name == stems[claims[name]], -len(name)
 
         closest_last = sorted(claims, key=closeness)
         self.file_of_photo = {photos[claims[name]].name: files[name] for name in closest_last}

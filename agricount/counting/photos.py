@@ -20,6 +20,7 @@ from agricount.flight.intake import find_photos, photo_name, take_in
 from agricount.flight.photo import Photo, PosedPhoto, Skips, lonlats
 from agricount.flight.screening import screen
 from agricount.flight.tagged_shots import site_crs
+from agricount.registration.map_error import survey_position_sigma_m, survey_scale_sigma
 from agricount.runtime.files import fingerprint
 from agricount.runtime.store import Store
 from agricount.survey.writing import Surveyed, SurveyWriter
@@ -52,8 +53,12 @@ class Flight:
         source, skips = request.source, Skips(self.path)
         photos = take_in(list(self.digests), skips, self.placing.geo, store.workers, self.digests)
         crs = site_crs(photos)
-        blocks = request.blocks.read(crs, _surroundings(photos, crs))  # early, in case it is wrong
+        blocks = request.blocks.read_early(crs, _surroundings(photos, crs))
         counter = Counter(self._posed(photos, skips, crs, request, store), store)
+        poses = [photo.pose for photo in counter.photos]
+        if blocks:
+            flown = shapely.union_all([pose.footprint for pose in poses])
+            blocks = blocks.without_overlaps(request.blocks.path, flown)
 
         writer, counted = SurveyWriter(draft, crs, source.classes, blocks), []
         for photo, (sightings, fruit_z) in zip(counter.photos, counter.count(source), strict=True):
@@ -64,14 +69,16 @@ class Flight:
         request.enforce_strict(problems_of(layer))
         used = layer.dropna(subset="pose")
         coverage = used.union_all()
-        weights = used["count"].to_numpy(float) + 1e-9  # a flight with no fruit still has a scale
+        # A flight with no fruit still has a scale.
+        weights = np.array([each.count for each in counted]) + 1e-9
         surveyed = Surveyed(
             layer,
             coverage,
             request.blocks.or_whole(blocks, coverage, crs),
             counter.overview(),
             {photo.tags.taken.date() for photo in counter.photos if photo.tags.taken},
-            scale_sigma=np.average(used["scale_sigma"], weights=weights),
+            scale_sigma=survey_scale_sigma(poses, weights),
+            position_sigma_m=survey_position_sigma_m(poses, weights),
             residual_px=np.nan_to_num(used["residual_px"].median()),
             unverified_share=used["count"][used["unverified"]].sum() / weights.sum(),
         )

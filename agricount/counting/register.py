@@ -18,6 +18,7 @@ from agricount.geometry.shots import Pose, Shot
 from agricount.registration.correlation import link_by_correlation, worth_correlating
 from agricount.registration.layout import Pair
 from agricount.registration.matching import Features, Link, link_photos
+from agricount.registration.untagged_tilt import with_measured_tilt
 from agricount.registration.whole_flight import ChunkFit, Registration
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
@@ -37,7 +38,7 @@ def register_photos(
     """The photos that could be placed, each with its pose."""
     key = fingerprint(__version__, placing.key, crs, [(p.name, p.digest) for p in photos])
     if f"{key} poses" not in store:
-        poses = _register(photos, crs, placing, key, store)
+        poses = _register(photos, skips, crs, placing, key, store)
         store.put(f"{key} poses", _pack_poses(poses))
     poses = _unpack_poses(store[f"{key} poses"])
     skips.apply(photos, {photo.name: NO_POSE for n, photo in enumerate(photos) if n not in poses})
@@ -45,17 +46,18 @@ def register_photos(
 
 
 def _register(
-    photos: Sequence[Photo], crs: pyproj.CRS, placing: Placing, key: str, store: Store
+    photos: Sequence[Photo], skips: Skips, crs: pyproj.CRS, placing: Placing, key: str, store: Store
 ) -> dict[int, Pose]:
     shots = shots_of(photos, crs, placing.height_m)
-    marks = control_points(placing.gcps, photos, crs) if placing.gcps else []
-    registration, steps = (
-        Registration(shots, placing.canopy, marks),
-        _Steps(photos, shots, key, store),
-    )
+    controls = control_points(placing.gcps, photos, skips, crs) if placing.gcps else []
+    probing = _Steps(photos, shots, f"{key} probe", store)
+    shots = with_measured_tilt(shots, placing.canopy, probing.match)
+    registration = Registration(shots, placing.canopy, controls)
+    steps = _Steps(photos, shots, key, store)
     placed = registration.place(registration.find_links(steps.match), steps.fit_chunk)
     poses = {number: pose for number, pose in enumerate(placed) if pose}
-    if marks and not any(n in poses and poses[n].matched for mark in marks for n in mark.pixels):
+    showing = [poses[n] for point in controls for n in point.pixels if n in poses]
+    if controls and not any(pose.matched for pose in showing):
         raise AgricountError(
             f"{placing.gcps}: no photo with a control point could be matched to another."
         )
@@ -97,14 +99,15 @@ def _link(looks: Sequence[tuple[Features, np.ndarray]], shots: tuple[Shot, Shot]
     if link is None:
         return {}
     motion = link.motion.view(float)
-    return {"ids": link.ids, "flat": link.flat, "motion": motion, "support": np.array(link.support)}
+    support = np.array(link.support)
+    return {"ids": link.ids, "normalised": link.normalised, "motion": motion, "support": support}
 
 
 def _unpack_link(arrays: Arrays) -> Link | None:
     if not arrays:
         return None
     return Link(
-        arrays["ids"], arrays["flat"], arrays["motion"].view(complex), int(arrays["support"])
+        arrays["ids"], arrays["normalised"], arrays["motion"].view(complex), int(arrays["support"])
     )
 
 

@@ -133,10 +133,15 @@ class BlocksFile:
     path: Path | None
     name_field: str | None = None
 
-    def read(self, crs: pyproj.CRS, near: shapely.Geometry) -> Blocks | None:
+    def read(self, crs: pyproj.CRS, flown: shapely.Geometry) -> Blocks | None:
+        blocks = self.read_early(crs, flown)
+        return blocks and blocks.without_overlaps(self.path, flown)
+
+    def read_early(self, crs: pyproj.CRS, near: shapely.Geometry) -> Blocks | None:
+        """The blocks as drawn, while the flown ground is known only to be somewhere `near`."""
         if self.path is None:
             return None
-        blocks = Blocks.read(self.path, crs, self.name_field, near)
+        blocks = Blocks.overlapping(self.path, crs, self.name_field)
         blocks.require_some_within(near, self.path)
         return blocks
 

@@ -45,10 +45,17 @@ class Blocks:
         flown: shapely.Geometry | None = None,
     ) -> "Blocks":
         """The blocks in a file. Given the `flown` ground, those away from it may overlap."""
+        return cls.overlapping(path, crs, name_field).without_overlaps(path, flown)
+
+    @classmethod
+    def overlapping(cls, path: Path, crs: pyproj.CRS, name_field: str | None = None) -> "Blocks":
+        """The first half of `read`, for when the flown ground is not yet known."""
         frame = read_polygons(path, crs, "blocks")
         frame["name"] = _names(frame, name_field, path)
-        frame = _one_row_a_name(_with_details(frame, path), path)
-        return cls(_without_overlaps(frame, path, flown), drawn=True)
+        return cls(_one_row_a_name(_with_details(frame, path), path), drawn=True)
+
+    def without_overlaps(self, path: Path | None, flown: shapely.Geometry | None) -> "Blocks":
+        return Blocks(_without_overlaps(self.frame, path, flown), self.drawn)
 
     @property
     def names(self) -> list[str]:
@@ -135,7 +142,7 @@ def _one_row_a_name(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
 
 
 def _without_overlaps(
-    frame: gpd.GeoDataFrame, path: Path, flown: shapely.Geometry | None
+    frame: gpd.GeoDataFrame, path: Path | None, flown: shapely.Geometry | None
 ) -> gpd.GeoDataFrame:
     """Gives shared ground to one block: to the one that was flown, or else to the first.
 

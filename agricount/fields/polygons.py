@@ -34,7 +34,7 @@ def read_polygons(path: Path, crs: pyproj.CRS, preferred_layer: str) -> gpd.GeoD
     if sum(len(layer.frame) for layer in layers) > MAX_SHAPES:
         raise AgricountError(f"{path} has more than the limit of {MAX_SHAPES:,} polygons.")
     _refuse_rival_layers(layers, path, preferred_layer)
-    frames = [_reprojected(frame, crs, path) for frame in _named_frames(layers)]
+    frames = [reprojected(frame, crs, path) for frame in _named_frames(layers)]
     frame = pd.concat(frames, ignore_index=True)
     frame.geometry = gpd.GeoSeries(_enclosed_ground(frame.geometry.to_numpy()), crs=crs)
     has_ground = frame.area > 0
@@ -82,7 +82,8 @@ def polygon_file_hashes(path: Path) -> list[str]:
     return [file_hash(part) for part in parts if part.is_file() and part.stat().st_size]
 
 
-def _reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.GeoDataFrame:
+def reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.GeoDataFrame:
+    """The shapes from the file `path`, in `crs`. A missing or wrong CRS is refused."""
     if frame.crs is None or not (frame.crs.is_geographic or frame.crs.is_projected):
         raise AgricountError(
             f"{path} has no CRS. Save it again with one; a Shapefile needs its .prj."

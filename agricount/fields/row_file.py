@@ -11,7 +11,7 @@ import shapely
 
 from agricount.fields.blocks import as_text
 from agricount.fields.layers import MAX_SHAPES, read_layers
-from agricount.fields.polygons import _reprojected as reprojected
+from agricount.fields.polygons import reprojected
 from agricount.fields.row_finding import holds_the_fruit, numbering_heading
 from agricount.fields.row_tracing import turned_axes
 from agricount.fields.rows import Rows, mean_heading

@@ -69,9 +69,11 @@ def take_in(
                 Photo(path.absolute(), name, tags, digest=digests[path] if digests else "")
             )
     photos.sort(key=lambda photo: (photo.tags.taken or datetime.max, photo.name))
-    photos = skips.apply(photos, _copies(photos))
+    skips.originals = _originals(photos)
+    copies = {name: f"a copy of {original}" for name, original in skips.originals.items()}
+    photos = skips.apply(photos, copies)
     if geo:
-        photos = with_fixes(photos, geo)
+        photos = with_fixes(photos, skips, geo)
     photos = skips.apply(photos, {photo.name: _unfit(photo.tags) for photo in photos})
     photos = skips.apply(photos, _strays(photos))
     return skips.apply(photos, _companions(photos))
@@ -94,19 +96,19 @@ def _unfit(tags: Tags) -> str | None:
     return None
 
 
-def _copies(photos: list[Photo]) -> dict[str, str]:
-    """Photos with the same bytes as another. The one with the shortest name is the original."""
+def _originals(photos: list[Photo]) -> dict[str, str]:
+    """For each photo with the same bytes as one of a shorter name, the name of that original."""
     alike = defaultdict(list)
     for photo in photos:
         alike[photo.tags.taken, photo.tags.lonlat, photo.path.stat().st_size].append(photo)
-    reasons = {}
+    original_of = {}
     for twins in filter(lambda twins: len(twins) > 1, alike.values()):
         originals: dict[str, Photo] = {}
         for photo in sorted(twins, key=lambda twin: (len(twin.name), twin.name)):
             original = originals.setdefault(photo.digest or file_hash(photo.path), photo)
             if original is not photo:
-                reasons[photo.name] = f"a copy of {original.name}"
-    return reasons
+                original_of[photo.name] = original.name
+    return original_of
 
 
 def _strays(photos: list[Photo]) -> dict[str, str]:

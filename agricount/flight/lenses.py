@@ -134,7 +134,7 @@ def _calibrated(
     centre = size[0] / 2 + offset_px[0], size[1] / 2 + offset_px[1]
     lens = Lens(size, focal_px, centre, CALIBRATED_SIGMA, brown)
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * size
-    round_trip_px = abs(lens.pixels(lens.flat(corners)) - corners).max()
+    round_trip_px = abs(lens.pixels(lens.normalised(corners)) - corners).max()
     if round_trip_px > 0.02 * max(size) or lens.trusted_radius < LEAST_TRUSTED_SHARE * lens.reach:
         raise UnusablePhotoError("its DewarpData describes no possible lens")
     return lens

@@ -51,6 +51,7 @@ class Skips:
 
     folder: Path
     reasons: dict[str, str] = field(default_factory=dict)
+    originals: dict[str, str] = field(default_factory=dict)  # the name of each copy's original
 
     def apply(
         self, photos: Sequence[AnyPhoto], reasons: Mapping[str, str | None]

@@ -42,7 +42,7 @@ class Lens:
         (fx, fy), (cx, cy) = self.focal_px, self.centre_px
         return np.column_stack([x * fx + cx, y * fy + cy])
 
-    def flat(self, pixels: np.ndarray) -> np.ndarray:
+    def normalised(self, pixels: np.ndarray) -> np.ndarray:
         """The normalised coordinates of (n, 2) pixels, free of distortion."""
         focal = np.multiply(self.focal_px, self.refinement[0])
         normalised = (pixels - self.centre_px) / focal
@@ -57,7 +57,7 @@ class Lens:
     def rim(self) -> np.ndarray:
         """The frame's outline, as (n, 2) normalised coordinates."""
         frame = shapely.box(0, 0, *self.size).segmentize(max(self.size) / 8)
-        return self.flat(shapely.get_coordinates(frame)[:-1])
+        return self.normalised(shapely.get_coordinates(frame)[:-1])
 
     @cached_property
     def reach(self) -> float:
@@ -112,7 +112,7 @@ class Camera:
 
     def at_height(self, pixels: np.ndarray, z: ArrayLike) -> np.ndarray:
         """Where the rays through (n, 2) pixels reach height `z`, as (n, 3)."""
-        return self.along(self.slopes(self.lens.flat(pixels)), z)
+        return self.along(self.slopes(self.lens.normalised(pixels)), z)
 
     def slopes(self, normalised: np.ndarray) -> np.ndarray:
         """The `ray_slopes` of (n, 2) normalised coordinates."""

@@ -82,7 +82,7 @@ def locate(
     `partners` gives those of the chosen rivals.
     """
     own = around.own
-    slopes = own.camera.slopes(own.camera.lens.flat(boxes.centres))
+    slopes = own.camera.slopes(own.camera.lens.normalised(boxes.centres))
     if not partners or not len(boxes):
         xyz = own.camera.along(slopes, own.relief.fruit_z)
         return Located(xyz, np.zeros(len(boxes), bool), own.relief.fruit_z)

@@ -73,7 +73,7 @@ class Neighbourhood:
     def _owned_levels(self, pixels: np.ndarray, top_z: float, slack_m: float) -> np.ndarray:
         """(3, n): ownership of each ray's lowest, typical and highest point."""
         camera, relief = self.own.camera, self.own.relief
-        slopes = camera.slopes(camera.lens.flat(pixels))
+        slopes = camera.slopes(camera.lens.normalised(pixels))
         xyz = np.vstack([camera.along(slopes, z) for z in (relief.low_z, relief.fruit_z, top_z)])
         return self.owns(xyz, slack_m).reshape(3, -1)
 

@@ -157,7 +157,7 @@ def _over_planned_ground(
     above_take_off_m = np.array([photo.tags.above_takeoff_m for photo in photos], float)
     heights = np.nan_to_num(above_take_off_m - visits.ground_m, nan=plan.setup.shooting.height_m)
     pairs = zip(shots, heights.tolist(), strict=True)
-    return [replace(shot, height_m=height_m or own_m) for shot, own_m in pairs]
+    return [replace(shot, stated_height_m=height_m or own_m) for shot, own_m in pairs]
 
 
 def _blocks_of(

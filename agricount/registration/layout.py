@@ -11,13 +11,21 @@ from agricount.geometry.graph import adjacency
 from agricount.registration.matching import Link
 
 Pair = tuple[int, int]
-MAX_TURN_MISS = 0.25  # radians, or the same in log scale
-MAX_SHIFT_MISS = 0.35  # of the distance to the ground
+# Turns are in radians, or the same in log scale. Shifts are shares of the distance to the ground,
+# for a wide-angle lens. A link loses weight past the usual residual, and is false past the most.
+USUAL_TURN_RESIDUAL, DOUBTFUL_TURN_RESIDUAL, MAX_TURN_RESIDUAL = 0.05, 0.1, 0.25
+USUAL_SHIFT_RESIDUAL, MAX_SHIFT_RESIDUAL = 0.1, 0.35
+REWEIGHTINGS = 4
 
 
-def lay_out(count: int, links: Mapping[Pair, Link]) -> tuple[np.ndarray, np.ndarray, list[Pair]]:
-    """Per photo of a connected group, a complex `centre` and `gain` such that ground = centre +
-    gain * levelled view, in units of the typical height. Also the links that disagree with it."""
+def lay_out(
+    count: int, links: Mapping[Pair, Link], view_share: float
+) -> tuple[np.ndarray, np.ndarray, list[Pair]]:
+    """Each photo's complex centre and gain, and the links that disagree with them.
+
+    The photos must be connected. In units of their typical height, a point of a photo's levelled
+    view lies on the ground at centre + gain * point.
+    """
     pairs = np.array(list(links))
     gains, shifts = np.array([link.motion for link in links.values()]).T
     support = np.array([link.support for link in links.values()], float)
@@ -27,27 +35,28 @@ def lay_out(count: int, links: Mapping[Pair, Link]) -> tuple[np.ndarray, np.ndar
 
     # The tree of the strongest links settles how often each angle wraps, and which links are false.
     start = _integrate(count, pairs[in_tree], np.log(gains[in_tree]), support[in_tree])
-    turn_miss = np.log(gains * np.exp(start[second] - start[first]))
-    weights = support / (1 + abs(turn_miss / 0.1) ** 4)
-    log_gain = start + _robustly(count, pairs, turn_miss, weights, 0.05)
+    turn_residuals = np.log(gains * np.exp(start[second] - start[first]))
+    weights = support / (1 + abs(turn_residuals / DOUBTFUL_TURN_RESIDUAL) ** 4)
+    log_gain = start + _robustly(count, pairs, turn_residuals, weights, USUAL_TURN_RESIDUAL)
     gain = np.exp(log_gain - np.median(log_gain.real))
     steps = gain[second] * shifts
-    centre = _robustly(count, pairs, steps, weights, 0.1)
+    centre = _robustly(count, pairs, steps, weights, USUAL_SHIFT_RESIDUAL * view_share)
 
-    false = abs(np.log(gains * gain[second] / gain[first])) > MAX_TURN_MISS
-    false |= abs(centre[first] - centre[second] - steps) > MAX_SHIFT_MISS * abs(gain[second])
+    false_turn = abs(np.log(gains * gain[second] / gain[first])) > MAX_TURN_RESIDUAL
+    shift_residuals = abs((centre[first] - centre[second] - steps) / gain[second])
+    false = false_turn | (shift_residuals > MAX_SHIFT_RESIDUAL * view_share)
     return centre, gain, [pair for pair, wrong in zip(links, false, strict=True) if wrong]
 
 
 def _robustly(
     count: int, pairs: np.ndarray, differences: np.ndarray, weights: np.ndarray, scale: float
 ) -> np.ndarray:
+    """As `_integrate`, but a pair counts for less where its residual is larger than `scale`."""
     trust = np.ones(len(pairs))
-    for _ in range(4):
+    for _ in range(REWEIGHTINGS):
         values = _integrate(count, pairs, differences, weights * trust)
-        trust = 1 / (
-            1 + abs((values[pairs[:, 0]] - values[pairs[:, 1]] - differences) / scale) ** 2
-        )
+        residuals = values[pairs[:, 0]] - values[pairs[:, 1]] - differences
+        trust = 1 / (1 + abs(residuals / scale) ** 2)
     return values
 
 

@@ -51,6 +51,8 @@ class _StoredPose(_Stored):
     sway_mrad: float
     group: int
     group_size: int
+    own_scale_sigma: float = 0.0
+    position_sigma_m: float | None = None
 
 
 def pose_to_json(pose: Pose) -> str:

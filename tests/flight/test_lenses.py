@@ -56,7 +56,7 @@ def test_dewarp_data_that_folds_in_the_corners(tmp_path, k3):
     assert shapely.Polygon(lens.rim).is_valid
     assert shapely.Polygon(lens.rim).area == pytest.approx(same_model.area, rel=0.05)
     pixels = np.mgrid[0:1369:57, 0:913:57].reshape(2, -1).T
-    assert lens.pixels(lens.flat(pixels)) == pytest.approx(pixels, abs=0.05)
+    assert lens.pixels(lens.normalised(pixels)) == pytest.approx(pixels, abs=0.05)
 
 
 def test_short_of_the_corners_the_distortion_is_opencvs(tmp_path):
