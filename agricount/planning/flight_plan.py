@@ -139,6 +139,7 @@ class FlightPlan:
     def warnings(self) -> list[str]:
         """What the pilot must know of this plan, beyond what holds for every plan."""
         setup, (lon, lat), found = self.setup, self.take_off, []
+        ground_m = np.concatenate([station.ground_m for station in self.stations])
         if setup.terrain:
             chosen = "" if setup.take_off_given else ", the lowest point on the blocks' outlines"
             found.append(
@@ -146,14 +147,19 @@ class FlightPlan:
                 "Every height is measured from there: from a lower spot the drone would hit the "
                 "crop. For another spot, plan again with --take-off."
             )
+            found.append(
+                f"{setup.terrain} puts that spot at an elevation of "
+                f"{setup.take_off_elevation_m:,.0f} m, and the stations from {ground_m.min():+.1f} "
+                f"to {ground_m.max():+.1f} m above it. If that is not so, as where the raster's "
+                "heights are in feet, do not fly."
+            )
         offsets = self.waypoints[["x", "y"]].to_numpy() - setup.take_off_xy
         if (farthest_m := np.hypot(*offsets.T).max()) > IN_SIGHT_M:
             found.append(
                 f"The drone goes {farthest_m:,.0f} m from the take-off point, where it is hard to "
                 "see and, when low, may lose its link. Consider planning far blocks by themselves."
             )
-        lowest_ground_m = min(0, *(station.ground_m.min() for station in self.stations))
-        if (highest_m := self.return_height_m - lowest_ground_m) > USUAL_CEILING_M:
+        if (highest_m := self.return_height_m - ground_m.min(initial=0)) > USUAL_CEILING_M:
             found.append(
                 f"On its way home the drone may be {highest_m:.0f} m above the lowest ground. Most "
                 f"countries allow {USUAL_CEILING_M} m, and the drone's own limit may stop it there."

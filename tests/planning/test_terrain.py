@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+import rasterio
+import rasterio.shutil
+from rasterio.vrt import WarpedVRT
 
 from agricount import AgricountError
-from tests.planning.farms import hillside, local, lonlat, write_terrain
+from tests.planning.farms import TWO_BLOCKS, hillside, local, lonlat, write_terrain
+from tests.planning.safety import assert_safe
 
 
 def photo_heights(plan):
@@ -40,6 +44,18 @@ def test_feet_give_the_same_heights_as_metres(plan, tmp_path):
     assert photo_heights(feet) == pytest.approx(photo_heights(metres), abs=0.02)
 
 
+def test_a_raster_in_degrees_and_whole_decimetres_is_followed(plan, tmp_path):
+    source = write_terrain(tmp_path / "dm.tif", lambda *xy: 10 * hillside(*xy))
+    with rasterio.open(source) as dm, WarpedVRT(dm, crs=4326, dtype="int16", nodata=-1) as warped:
+        rasterio.shutil.copy(warped, tmp_path / "dem.tif", "GTiff")
+    with rasterio.open(tmp_path / "dem.tif", "r+") as dem:
+        dem.scales = [0.1]
+    made = plan(terrain=tmp_path / "dem.tif", take_off=lonlat(170, -40))
+    assert_safe(made, TWO_BLOCKS, hillside)
+    usual = plan(terrain=write_terrain(tmp_path / "m.tif"), take_off=lonlat(170, -40))
+    assert np.median(photo_heights(made)) == pytest.approx(np.median(photo_heights(usual)), abs=0.3)
+
+
 def test_a_pole_in_a_fine_surface_model_is_not_averaged_away(plan, tmp_path):
     flat = plan(stations=1)
     x, y = local(*flat.waypoints.query("photo")[["lon", "lat"]].to_numpy()[:1].T)[0]
@@ -53,6 +69,7 @@ def test_with_no_take_off_point_the_lowest_is_chosen_and_named(plan, tmp_path, c
     made = plan(terrain=write_terrain(tmp_path / "dem.tif"), stations=4)
     assert local(*np.array(made.take_off)[:, None])[0, 0] < 1 and photo_heights(made).min() >= 5
     assert f"latitude {made.take_off[1]:.6f}" in caplog.text
+    assert "dem.tif puts that spot at an elevation of 400 m" in caplog.text
 
 
 def test_heights_in_the_wrong_unit_are_refused(plan, tmp_path):
