@@ -20,7 +20,7 @@ def main(data: Path, crop: str, minutes: float) -> None:
     gsd_mm = LAYOUTS[crop].training_gsd_mm
     for name, network in ARCHITECTURES.items():
         recipe = Recipe(data / crop, network, gsd_mm=gsd_mm, minutes=minutes, learning_rate=0.004)
-        model = train(recipe, RUNS / f"{crop}-{name}.safetensors")
+        model = train(recipe, RUNS / f"{crop}-{name}.safetensors", overwrite=True)
         click.echo(f"{crop}, {name}: {model.card.accuracy}")
 
 

@@ -24,7 +24,7 @@ from agricount.yields.carrying import carry
 from agricount.yields.fruit import Fruit
 from agricount.yields.samples import Samples
 from sample_flights.renderer.tagging import write_photo
-from tests.labels.test_formats import BOX, COCO_FILE, VOC, make
+from tests.labels.data_sets import BOX, COCO_FILE, VOC, make
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TOKENS = [

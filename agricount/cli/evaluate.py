@@ -1,8 +1,11 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from agricount.cli import options
+from agricount.cli import label_options, options
+
+COLUMNS = "precision", "recall", "f1", "ap50", "ap50_95", "count_bias"
 
 
 @click.command("evaluate")
@@ -17,7 +20,14 @@ from agricount.cli import options
     show_default=True,
     help="A folder for the plots.",
 )
+@click.option(
+    "--split",
+    type=click.Choice(["train", "val", "test", "all"], case_sensitive=False),
+    help="[default: val, or else all; less what the model was trained on]",
+)
+@label_options.class_map
 @options.gsd_mm
+@label_options.fruit_px
 @options.confidence
 @options.device
 @options.workers
@@ -28,31 +38,32 @@ def command(
     crop: str | None,
     model: str | None,
     output: Path,
-    gsd_mm: float | None,
     confidence: float | None,
     device: str,
-    workers: int | None,
     as_json: bool,
+    **settings: Any,
 ) -> None:
-    """Score a model on labelled images: YOLO, Pascal VOC or COCO."""
+    """Score a model on images labelled with points, YOLO, Pascal VOC or COCO."""
     options.require_crop_or_model(crop, model)
     from agricount.detection.engines import DetectorSpec
     from agricount.detection.model_file import load_model
     from agricount.training.evaluation import evaluate
 
-    scores = evaluate(
-        data, output, DetectorSpec(load_model(crop, model), confidence, device), gsd_mm, workers
-    )
+    spec = DetectorSpec(load_model(crop, model), confidence, device)
+    scores = evaluate(data, output, spec, **settings)
+    overall, images = scores.overall, len(scores.errors_per_image)
     if as_json:
-        options.say_json(
-            {**scores.overall, "images": len(scores.errors_per_image), "classes": scores.per_class}
-        )
+        options.say_json({**overall, "images": images, "classes": scores.per_class})
         return
-    columns = "precision", "recall", "ap50", "ap50_95", "count_bias"
+    columns = [column for column in COLUMNS if column in overall]
     options.say(f"{'class':16}" + "".join(f"{name:>12}" for name in columns))
-    for name, row in [*scores.per_class.items(), ("all", scores.overall)]:
+    for name, row in [*scores.per_class.items(), ("all", overall)]:
         options.say(f"{name:16}" + "".join(f"{row[column]:12.3f}" for column in columns))
     options.say(
-        f"count_mae {scores.overall['count_mae']:.3f} over {len(scores.errors_per_image)} images."
+        f"Over {images} images, the count is off by {overall['mae_fruit']:.2f} fruit an image "
+        f"(mae_fruit), which is {overall['count_mae']:.3f} of the labels (count_mae)."
     )
-    options.say(f"Wrote {output}. In the worst images, labels are yellow and detections pink.")
+    options.say(
+        f"Wrote {output}. In the worst images, labels are yellow, unsure ones blue, and "
+        "detections pink."
+    )

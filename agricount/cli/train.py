@@ -3,17 +3,19 @@ from typing import Any
 
 import click
 
-from agricount.cli import options
+from agricount.cli import label_options, options
 
 
 @click.command("train")
-@click.argument("data", type=options.PATH)
+@click.argument("data", type=options.PATH, nargs=-1, required=True)
 @click.option(
     "-o", "--output", type=options.PATH, required=True, help="The .safetensors file to write."
 )
 @click.option("--arch", type=click.Choice(["pf-yolo", "sfhg-yolo"]), help="[default: pf-yolo]")
 @click.option("--from", "parent", metavar="NAME|FILE", help="Fine-tune this model.")
 @options.gsd_mm
+@label_options.fruit_px
+@label_options.class_map
 @click.option("--steps", type=click.IntRange(1), help="Batches to learn from.  [default: 4000]")
 @click.option(
     "--minutes", type=options.POSITIVE, help="A time budget, which the schedule is fitted to."
@@ -33,10 +35,11 @@ from agricount.cli import options
 @options.overwrite
 @options.quiet
 def command(
+    data: tuple[Path, ...],
+    class_map: dict[str, str],
     output: Path,
     arch: str | None,
     parent: str | None,
-    steps: int | None,
     paper_size: bool,
     width: float | None,
     head_strides: tuple[int, ...],
@@ -44,13 +47,19 @@ def command(
     overwrite: bool,
     **settings: Any,
 ) -> None:
-    """Train a model on labelled images: YOLO, Pascal VOC or COCO. Run it again to resume."""
+    """Train a model on images labelled with points, YOLO, Pascal VOC or COCO.
+
+    Several data sets add up. Run the same command again to resume.
+    """
     if parent and (paper_size or width or head_strides):
         raise click.UsageError("--from keeps that model's network, so its shape cannot be set.")
     options.require_free(output, overwrite)
     from agricount.crops import model_path
     from agricount.detection.model_file import Architecture, read_model
-    from agricount.training.train import ARCHITECTURES, PAPER_SIZES, Recipe, train
+    from agricount.training.curves import curves_path
+    from agricount.training.dataset import read_dataset
+    from agricount.training.recipe import ARCHITECTURES, PAPER_SIZES, Recipe
+    from agricount.training.train import train
 
     start_from = read_model(model_path(parent)) if parent else None
     if start_from and arch not in (None, start_from.card.architecture.name):
@@ -61,14 +70,17 @@ def command(
         "head_strides": sorted(head_strides) or shape["head_strides"],
     }
     recipe = Recipe(
+        read_dataset(*data, class_map=class_map),
         architecture=Architecture.parse(shape, "The network"),
         start_from=start_from,
-        steps=steps,
         **settings,
     )
-    card = train(recipe, output, device).card
-    options.say(
-        f"Wrote {output} and {output.with_suffix('.curves.png')}. On val: AP50 "
-        f"{card.accuracy['ap50']:.3f}, "
-        f"count error {card.accuracy['count_mae']:.3f} at confidence {card.confidence:.2f}."
-    )
+    card = train(recipe, output, device, overwrite).card
+    options.say(f"Wrote {output} and {curves_path(output)}.")
+    if card.accuracy:
+        options.say(
+            f"On val: AP50 {card.accuracy['ap50']:.3f}, "
+            f"count error {card.accuracy['count_mae']:.3f} at confidence {card.confidence:.2f}."
+        )
+    else:
+        options.log.warning("The model is not scored: that needs fruit in a second photo.")

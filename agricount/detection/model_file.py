@@ -56,7 +56,8 @@ class ModelCard(Checked):
     suppress_iou: Share = 0.45
     fuse_iou: Share = 0.6
     training_data: str = ""
-    trained_on: str = ""  # a fingerprint of the training labels, so that evaluation can avoid them
+    trained_on: str = ""  # a fingerprint of the training labels
+    seen_images: tuple[str, ...] = ()  # a digest of each image that it or an ancestor learnt from
     terms: str = ""
     notes: str = ""
     accuracy: dict[str, float] = Field(default_factory=dict)

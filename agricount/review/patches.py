@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from agricount.geometry.boxes import Window
-from agricount.labels.points import FORMULA_GUARD, _image_name, _optional_numbers, is_checked
+from agricount.labels.points import FORMULA_GUARD, image_name, optional_numbers, is_checked
 from agricount.runtime.csv_files import write_csv
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.sheets import Row, read_sheet
@@ -84,12 +84,12 @@ def write_patches(path: Path, patches: Sequence[Patch]) -> None:
 
 def _column(rows: Sequence[Row], name: str, kind: Any) -> list[Any]:
     if name == "image":
-        return [_image_name(row) for row in rows]
+        return [image_name(row) for row in rows]
     if kind is bool:
         return [is_checked(row.cells[name], row.place) for row in rows]
     if kind is str:
         return [_cell_text(row, name) for row in rows]
-    return [kind(number or 0) for number in _optional_numbers(rows, name)]
+    return [kind(number or 0) for number in optional_numbers(rows, name)]
 
 
 def _cell_text(row: Row, name: str) -> str:

@@ -8,26 +8,37 @@ from torch import Tensor
 from torch.nn import functional
 
 from agricount.geometry.boxes import Boxes
+from agricount.labels.labelled import UNSURE, sure
 
 CELLS_PER_FRUIT = 4
 BOX_WEIGHT, CLASS_WEIGHT = 2.0, 0.5
 NEIGHBOURHOOD = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
 
-def detection_loss(levels: list[Tensor], strides: Sequence[int], labels: list[Boxes]) -> Tensor:
+def summed_loss(
+    levels: list[Tensor], strides: Sequence[int], labels: list[Boxes]
+) -> tuple[Tensor, float]:
+    """The loss of some crops, and the amount of fruit in them, by which to divide it.
+
+    A label's confidence is its weight. The cells on an unsure label learn nothing.
+    """
     cells = torch.cat([level.float().permute(0, 2, 3, 1).flatten(0, 2) for level in levels])
-    truth = Boxes.join(labels)
-    image = np.repeat(np.arange(len(labels)), [len(boxes) for boxes in labels])
+    fruit = list(map(sure, labels))
+    truth = Boxes.join(fruit)
+    image = np.repeat(np.arange(len(fruit)), [len(boxes) for boxes in fruit])
     candidates, offsets = _candidate_cells(levels, strides, truth, image)
     sizes = np.broadcast_to(truth.sizes[:, None], offsets.shape)
     wanted = cells.new_tensor(np.concatenate([offsets, sizes], axis=2))
 
+    # These have a row for each fruit, and a column for each of its candidate cells.
     index = torch.tensor(candidates, device=cells.device)
     predicted = cells[index.clamp(min=0)]
     iou, box_loss = efficient_iou(predicted[..., 1:5], wanted)
     quality = _assign(index, predicted[..., 0].detach().sigmoid(), iou.detach(), len(cells))
     chosen = quality > 0
-    target, weight = cells.new_zeros(len(cells)), cells.new_ones(len(cells))
+
+    target = cells.new_zeros(len(cells))
+    weight = cells.new_tensor(_sure_cells(levels, strides, labels))
     target[index[chosen]] = quality[chosen]
     weight[index[chosen]] = cells.new_tensor(truth.confidence)[:, None].expand_as(index)[chosen]
     classes = torch.tensor(truth.label, device=cells.device)[:, None].expand_as(index)
@@ -35,10 +46,11 @@ def detection_loss(levels: list[Tensor], strides: Sequence[int], labels: list[Bo
         predicted[chosen][:, 5:], classes[chosen], reduction="none"
     )
     located = (BOX_WEIGHT * box_loss[chosen] + CLASS_WEIGHT * class_loss) * quality[chosen]
-    return (varifocal(cells[:, 0], target) @ weight + located.sum()) / quality.sum().clamp(min=16)
+    return varifocal(cells[:, 0], target) @ weight + located.sum(), quality.sum().item()
 
 
 def varifocal(logits: Tensor, quality: Tensor, alpha: float = 0.75, gamma: float = 2.0) -> Tensor:
+    """Each cell's confidence loss. Fruit weighs by its quality, and background by its error."""
     weight = torch.where(quality > 0, quality, alpha * logits.detach().sigmoid() ** gamma)
     return weight * functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
 
@@ -53,6 +65,18 @@ def efficient_iou(found_xywh: Tensor, true_xywh: Tensor) -> tuple[Tensor, Tensor
     hull = (torch.maximum(*highs) - torch.minimum(*lows)).square() + 1e-6
     distance = (found_xy - true_xy).square().sum(-1) / hull.sum(-1)
     return iou, 1 - iou + distance + ((found_wh - true_wh).square() / hull).sum(-1)
+
+
+def _sure_cells(levels: list[Tensor], strides: Sequence[int], labels: list[Boxes]) -> np.ndarray:
+    """For each cell of each level, 0 if an unsure label touches it, and otherwise 1."""
+    masks = []
+    for level, stride in zip(levels, strides, strict=True):
+        mask = np.ones((len(labels), *level.shape[2:]), np.float32)
+        for own, boxes in zip(mask, labels, strict=True):
+            for x0, y0, x1, y1 in (boxes.xyxy[boxes.label == UNSURE] // stride).astype(int):
+                own[y0 : y1 + 1, x0 : x1 + 1] = 0
+        masks.append(mask.ravel())
+    return np.concatenate(masks)
 
 
 def _candidate_cells(
@@ -81,7 +105,8 @@ def _assign(index: Tensor, confidence: Tensor, iou: Tensor, cell_count: int) -> 
     """Each candidate's target confidence, or 0. A fruit takes the cells that predict it best, and
     a cell that two fruit want goes to the one that it overlaps more."""
     iou = (iou + 1e-3) * (index >= 0)
-    iou = iou + 1e-7 * torch.arange(len(iou), device=iou.device)[:, None] % 1e-4  # no ties
+    tie_breaker = 1e-7 * torch.arange(len(iou), device=iou.device)[:, None] % 1e-4
+    iou = iou + tie_breaker  # so that no cell is the best of two fruit
     cell = index.clamp(min=0)
     best = iou.new_zeros(cell_count).scatter_reduce(0, cell.flatten(), iou.flatten(), "amax")
     fitness = confidence.sqrt() * iou**3 * ((iou == best[cell]) & (index >= 0))

@@ -3,196 +3,219 @@
 import logging
 import math
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
 
-from agricount.detection.model_file import Architecture, Model, ModelCard, read_model
+from agricount.detection.model_file import Model, ModelCard, read_model
 from agricount.detection.model_writing import write_model
-from agricount.detection.torch_engine import build_network, load_network, torch_device
+from agricount.detection.torch_engine import torch_device
 from agricount.geometry.boxes import Boxes
-from agricount.labels.formats import LabelledImage, Labels, fruitless, read_labels
+from agricount.labels.formats import fruitless, read_labels
+from agricount.labels.labelled import Labels, Scale
+from agricount.labels.provenance import OWN_LABELS_WARNING, are_untouched, image_digest
 from agricount.networks.layers import Network
-from agricount.networks.sfhg_yolo import SfhgYolo
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.files import file_stamp, fingerprint
-from agricount.runtime.progress import progress
-from agricount.training import metrics
+from agricount.runtime.files import fingerprint
+from agricount.runtime.outputs import exclusive, publishing, work_folder
 from agricount.training.augment import Example, shrunk_emphasis
-from agricount.training.curves import plot_history
-from agricount.training.dataset import load_example, read_dataset
+from agricount.training.budget import Budget, plan_budget
+from agricount.training.card import knows_classes, plan_card
+from agricount.training.curves import curves_path, plot_history
+from agricount.training.dataset import Dataset, read_dataset
+from agricount.training.examples import load_examples, with_share
+from agricount.training.gradients import training_workers
 from agricount.training.int8 import for_int8
-from agricount.training.loop import Schedule, Trainer
+from agricount.training.loop import History, Progress, Schedule, Trainer
+from agricount.training.point_sizes import fit_sizes, with_scales
+from agricount.training.recipe import ARCHITECTURES, PAPER_SIZES, Recipe
+from agricount.training.start import move_back, starting_network
 from agricount.training.val_boxes import val_boxes
+from agricount.training.validation import Validation, seconds_per_megapixel
 
+__all__ = ["ARCHITECTURES", "PAPER_SIZES", "Recipe", "train"]
 log = logging.getLogger(__name__)
 
-ARCHITECTURES = {
-    "pf-yolo": Architecture(
-        name="pf-yolo", width=0.5, depths=(1, 2, 2), head_strides=(8,), span_px=64
-    ),
-    "sfhg-yolo": Architecture(name="sfhg-yolo", width=0.5, head_strides=(8,)),
-}
-PAPER_SIZES = {
-    "pf-yolo": Architecture(name="pf-yolo", depths=(1, 2, 3, 1, 1), head_strides=(8, 16, 32, 64)),
-    "sfhg-yolo": Architecture(name="sfhg-yolo", head_strides=(4, 8, 16, 32)),
-}
-LARGEST_FRUIT_PX = 36  # photos of larger fruit are shrunk to this: it is quicker, and no worse
 DEFAULT_STEPS = 4000
-IMAGENET_WEIGHTS = "timm/mobilenetv3_small_100.lamb_in1k"
+FEWEST_VAL_FRUIT = 200  # with fewer held out, training images help to choose the confidence
+SAMPLE_MEGAPIXELS = 8.0  # of the training images, where a network has to run on them
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """`extra` maps further data sets, of the same scale, to their share of the training crops, and
-    `fruitless` does so for folders of images that show no fruit. With `val_from`, the val split of
-    that data set gives the confidence and the accuracy."""
+class Style:
+    """How boldly a run learns."""
 
-    data: Path
-    architecture: Architecture = ARCHITECTURES["pf-yolo"]
-    start_from: Model | None = None
-    gsd_mm: float | None = None
-    extra: Mapping[Path, float] = field(default_factory=dict)
-    fruitless: Mapping[Path, float] = field(default_factory=dict)
-    val_from: Path | None = None
-    steps: int | None = None
-    minutes: float | None = None
-    batch_size: int = 8
-    learning_rate: float | None = None
-    seed: int = 0
-    imagenet: bool = True
-    training_data: str = ""
-    terms: str = ""
-    notes: str = ""
+    learning_rate: float
+    crop_px: int = 192
+    frozen_norms: bool = False
+    moved_back: float = 0.0  # how far the weights return to the starting model's at the end
 
 
-def train(recipe: Recipe, output: Path, device: str = "auto") -> Model:
+FROM_NOTHING = Style(learning_rate=0.006)
+FROM_A_MODEL = Style(learning_rate=0.003)
+# Points on a crop that the model knows are few, small, and all from one farm.
+MENDING = Style(learning_rate=0.001, crop_px=128, frozen_norms=True, moved_back=0.3)
+
+
+@dataclass(frozen=True)
+class Material:
+    """A run's labels. `sets` are trained on, the recipe's own first, in these `shares`."""
+
+    sets: list[Labels]
+    shares: list[float]
+    val: Labels
+    marked: bool  # whether the val split came with the data
+    card: ModelCard
+    key: str  # changes when the recipe, an image or a label does
+
+
+def train(
+    recipe: Recipe,
+    output: Path,
+    device: str = "auto",
+    overwrite: bool = False,
+    on_progress: Progress | None = None,
+) -> Model:
     """Writes the model and its curves. The same call resumes a run that was killed."""
-    dataset = read_dataset(recipe.data)
-    if recipe.val_from:
-        dataset = replace(dataset, val=read_dataset(recipe.val_from).val)
-    for part, name in (dataset.train, "train"), (dataset.val, "val"):
-        if not any(len(image.boxes) for image in part.images):
-            raise AgricountError(f"{recipe.data} has no boxes to {name} on. Label more photos.")
-    sets = [dataset.train, *map(read_labels, recipe.extra), *map(fruitless, recipe.fruitless)]
-    card = _plan_card(recipe, sets)
-    stamps = [
-        (s.fingerprint(), [file_stamp(i.path) for i in s.images]) for s in (*sets, dataset.val)
-    ]
-    work_root = output.with_name(f".{output.name}.work")
-    work = work_root / fingerprint(recipe, stamps)
-
-    def load(images: Sequence[LabelledImage]) -> list[Example]:
-        return [
-            load_example(image, card.plain_scale, work / f"{fingerprint(image.path)}.npy")
-            for image in progress(images, "Reading images")
+    started, where = time.monotonic(), torch_device(device)
+    with exclusive(output), training_workers() as workers:
+        _require_free(output, overwrite)
+        material = _gather(recipe)
+        card, work = material.card, work_folder(output) / material.key
+        start, style = starting_network(recipe, card), _style(recipe, material)
+        loaded = [
+            load_examples(labels.renumbered(card.classes), card, work / f"{number}.pixels")
+            for number, labels in enumerate([*material.sets, material.val])
         ]
+        val = Validation(card, loaded.pop(), material.val.has_points(), where)
+        own = Validation(card, loaded[0], material.sets[0].has_points(), where)
+        sample = own.within(SAMPLE_MEGAPIXELS, at_least=1)
+        if material.sets[0].untouched or _are_detections(recipe, start, sample):
+            log.warning(OWN_LABELS_WARNING)
+        examples = _training_examples(recipe, material, loaded, start, where)
 
-    examples, emphasis = [], shrunk_emphasis(card.fruit_px)
-    shares = [*recipe.extra.values(), *recipe.fruitless.values()]
-    for labels, share in zip(sets, [1 - sum(shares), *shares], strict=True):
-        loaded = load(labels.renumbered(card.classes))
-        total = sum(example.weight for example in loaded)
-        examples += [Example(e.pixels, e.boxes, e.weight / total * share, emphasis) for e in loaded]
-    val, where = load(dataset.val.renumbered(card.classes)), torch_device(device)
+        if material.marked or val.fruit >= FEWEST_VAL_FRUIT:
+            sample = replace(sample, examples=[])
+        pace = seconds_per_megapixel(start, where)
+        budget = plan_budget(recipe.minutes, time.monotonic() - started, pace, val, sample)
+        trainer = Trainer(start, _schedule(recipe, card, style, budget), where, workers)
+        checkpoint = work / "checkpoint.safetensors"
+        network = trainer.run(examples, budget.for_curves.scores, checkpoint, on_progress)
 
-    def validate(network: Network) -> dict[str, float]:
-        found, truth = val_boxes(card, network, val, where), [e.boxes for e in val]
-        confidence = metrics.unbiased_confidence(found, truth)
-        scores = metrics.score(found, truth, card.classes, confidence)
-        return scores.overall | {"confidence": confidence}
-
-    torch.manual_seed(recipe.seed)
-    crop_px = card.architecture.span_px * math.ceil(192 / card.architecture.span_px)
-    steps = recipe.steps or (None if recipe.minutes else DEFAULT_STEPS)
-    schedule = Schedule(
-        steps,
-        recipe.minutes,
-        recipe.batch_size,
-        crop_px,
-        recipe.learning_rate or (0.003 if recipe.start_from else 0.006),
-        recipe.seed,
-    )
-    trainer = Trainer(_starting_network(recipe, card), schedule, where)
-    network = trainer.run(examples, validate, work / "checkpoint.safetensors")
-    network, ranges = for_int8(card, network, examples, val)
-
-    accuracy = {name: round(value, 4) for name, value in validate(network).items()}
-    card = card.model_copy(update={"confidence": accuracy.pop("confidence"), "accuracy": accuracy})
-    weights = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
-    write_model(output, card, weights | ranges)
-    plot_history(trainer.history, output.with_suffix(".curves.png"))
-    shutil.rmtree(work_root, ignore_errors=True)
-    return read_model(output)
+        move_back(network, start, style.moved_back)
+        ranges: dict[str, np.ndarray] = {}
+        if budget.allows_int8:
+            network, ranges = for_int8(card, network, examples, val.examples)
+        card = _scored_card(card, network, budget)
+        _require_free(output, overwrite)
+        _publish(output, card, network, ranges, trainer.history)
+        shutil.rmtree(work_folder(output), ignore_errors=True)
+        return read_model(output)
 
 
-def _plan_card(recipe: Recipe, sets: list[Labels]) -> ModelCard:
+def _require_free(output: Path, overwrite: bool) -> None:
+    if output.is_dir():
+        raise AgricountError(f"{output} is a folder. Name the model's file, as farm.safetensors.")
+    if output.exists() and not overwrite:
+        raise AgricountError(f"{output} exists. Give --overwrite to replace it.")
+
+
+def _gather(recipe: Recipe) -> Material:
+    dataset = recipe.data if isinstance(recipe.data, Dataset) else read_dataset(recipe.data)
+    scored = read_dataset(recipe.val_from) if recipe.val_from else dataset
+    if not dataset.train.used_classes():
+        raise AgricountError(f"{dataset.name} has no fruit to train on. Label more photos.")
+    if scored.marked and not scored.val.used_classes():
+        raise AgricountError(f"{scored.name} has no fruit in its val split. Label more photos.")
+
     parent = recipe.start_from.card if recipe.start_from else None
-    architecture = parent.architecture if parent else recipe.architecture
-    sides = Boxes.join(image.boxes for image in sets[0].images).sizes.max(axis=1)
-    median_px = float(np.median(sides))
-    scale = min(1.0, LARGEST_FRUIT_PX / median_px)
-    if parent:  # show it fruit of the size that it knows
-        scale = float(np.clip(parent.fruit_px / median_px, 0.01, 1))
-        scale = 1.0 if scale > 0.8 else scale
-    gsd_mm, classes = (
-        recipe.gsd_mm,
-        tuple(dict.fromkeys(n for labels in sets for n in labels.classes)),
-    )
-    if not gsd_mm and parent and parent.gsd_mm and set(classes) <= set(parent.classes):
-        gsd_mm = parent.gsd_mm * parent.fruit_px / median_px  # the same fruit is the same size
-    if gsd_mm is None:
-        log.warning("Without --gsd-mm, the model suits only photos taken from the same height.")
-    span = architecture.span_px
-    overlap_px = min(1024, span * math.ceil((np.percentile(sides, 99.5) * scale + 16) / span))
-    return ModelCard(
-        architecture=architecture,
-        classes=classes,
-        gsd_mm=gsd_mm and round(gsd_mm / scale, 4),
-        plain_scale=scale,
-        fruit_px=round(median_px * scale, 1),
-        tile_px=max(1024, 4 * overlap_px),
-        overlap_px=overlap_px,
-        training_data=recipe.training_data
-        or recipe.data.resolve().name
-        + (f"; fine-tuned from: {parent.training_data}" if parent else ""),
-        trained_on=sets[0].fingerprint(),
-        terms=recipe.terms or (parent.terms if parent else "Those of its training data."),
-        notes=recipe.notes,
-    )
-
-
-def _starting_network(recipe: Recipe, card: ModelCard) -> Network:
-    network = build_network(card.architecture, len(card.classes))
-    if recipe.start_from:
-        known, weights = (
-            recipe.start_from.card.classes,
-            load_network(recipe.start_from).state_dict(),
+    parts = dataset.train, *map(read_labels, recipe.extra), *map(fruitless, recipe.fruitless)
+    given = Scale(recipe.gsd_mm, recipe.fruit_px)
+    *sets, val = (with_scales(labels, given, parent) for labels in (*parts, scored.val))
+    digests = [[image_digest(image.path) for image in labels.images] for labels in (*sets, val)]
+    seen = {digest for own in digests[:-1] for digest in own}
+    if copies := [i for i, digest in zip(val.images, digests[-1], strict=True) if digest in seen]:
+        log.warning(
+            "Val images that are also trained on flatter the scores: %d, such as %s.",
+            len(copies),
+            copies[0].path,
         )
-        for key, fresh in network.state_dict().items():
-            if ".classify." in key:  # classes carry over by name
-                rows = [
-                    weights[key][known.index(name)] if name in known else row
-                    for name, row in zip(card.classes, fresh, strict=True)
-                ]
-                weights[key] = torch.stack(rows)
-        network.load_state_dict(weights)
-    elif recipe.imagenet and isinstance(network.body, SfhgYolo):
-        network.body.backbone.adopt_imagenet(_imagenet_weights())
-    return network
+    # A class that only val has must be on the card too.
+    card = plan_card(recipe, dataset.name, [*sets, val], seen)
+    others = [*recipe.extra.values(), *recipe.fruitless.values()]
+    key = fingerprint(recipe, card, digests, [labels.details() for labels in (*sets, val)])
+    return Material(sets, [1 - sum(others), *others], val, scored.marked, card, key)
 
 
-def _imagenet_weights() -> dict[str, torch.Tensor]:
-    from huggingface_hub import hf_hub_download
+def _style(recipe: Recipe, material: Material) -> Style:
+    if not recipe.start_from:
+        return FROM_NOTHING
+    same_crop = knows_classes(recipe.start_from.card, material.sets)
+    return MENDING if same_crop and material.sets[0].has_points() else FROM_A_MODEL
 
-    try:
-        return safetensors.torch.load_file(hf_hub_download(IMAGENET_WEIGHTS, "model.safetensors"))
-    except OSError as error:
-        raise AgricountError(
-            f"Could not download {IMAGENET_WEIGHTS} from Hugging Face. Connect once, or use "
-            "--from pineapple or --no-imagenet."
-        ) from error
+
+def _are_detections(recipe: Recipe, start: Network, sample: Validation) -> bool:
+    """Whether the labels are just what the starting model finds."""
+    if not recipe.start_from:
+        return False
+    few = sample.within(SAMPLE_MEGAPIXELS / 4, at_least=1).examples
+    found = val_boxes(sample.card, start, few, sample.device)
+    return are_untouched([e.boxes for e in few], found, recipe.start_from.card.confidence)
+
+
+def _training_examples(
+    recipe: Recipe,
+    material: Material,
+    loaded: Sequence[list[Example]],
+    start: Network,
+    device: torch.device,
+) -> list[Example]:
+    """Every set's examples, with their weights, and with sizes for their points."""
+    card, examples = material.card, []
+    knows_sizes = _style(recipe, material) is MENDING
+    for labels, own, share in zip(material.sets, loaded, material.shares, strict=True):
+        pairs = list(zip(own, labels.images, strict=True))
+        pointed = [example for example, image in pairs if image.points and len(image.boxes)]
+        others = [example for example, image in pairs if not (image.points and len(image.boxes))]
+        found = val_boxes(card, start, pointed, device) if knows_sizes else [Boxes()] * len(pointed)
+        examples += with_share(fit_sizes(pointed, found, card.fruit_px) + others, share)
+    emphasis = shrunk_emphasis(card.fruit_px)
+    return [replace(example, shrunk_emphasis=emphasis) for example in examples]
+
+
+def _schedule(recipe: Recipe, card: ModelCard, style: Style, budget: Budget) -> Schedule:
+    span = card.architecture.span_px
+    return Schedule(
+        steps=recipe.steps or (None if recipe.minutes else DEFAULT_STEPS),
+        minutes=budget.training_minutes,
+        batch_size=recipe.batch_size,
+        crop_px=span * math.ceil(style.crop_px / span),
+        learning_rate=recipe.learning_rate or style.learning_rate,
+        seed=recipe.seed,
+        frozen_norms=style.frozen_norms,
+    )
+
+
+def _scored_card(card: ModelCard, network: Network, budget: Budget) -> ModelCard:
+    """The card with the confidence that leaves the count unbiased, and the accuracy on val."""
+    val, sample = budget.val, budget.training_sample
+    confidence = None
+    if sample.examples:
+        both = replace(sample, examples=[*val.examples, *sample.examples])
+        confidence = both.scores(network)["confidence"]
+    figures = {"confidence": confidence} | val.scores(network, confidence)
+    accuracy = {name: round(value, 4) for name, value in figures.items() if value is not None}
+    return card.model_copy(update={"confidence": accuracy.pop("confidence"), "accuracy": accuracy})
+
+
+def _publish(
+    output: Path, card: ModelCard, network: Network, ranges: dict[str, np.ndarray], history: History
+) -> None:
+    weights = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
+    with publishing() as drafts:
+        plot_history(history, drafts.of(curves_path(output)))
+        write_model(drafts.of(output), card, weights | ranges)

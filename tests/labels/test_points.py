@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from agricount.labels.points import COLUMNS, Scale, checked_patches, read_points, write_points
+from agricount.labels.labelled import Scale
+from agricount.labels.points import COLUMNS, checked_patches, read_points, write_points
 from agricount.runtime.errors import AgricountError
 
 POINTS = [["in/a.jpg", 10.5, 20.25, "plum"], ["in/a.jpg", -0.5, 7.0, "unsure"]]

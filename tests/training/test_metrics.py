@@ -8,6 +8,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from agricount.geometry.boxes import Boxes
+from agricount.labels.labelled import UNSURE
 from agricount.training import metrics
 
 
@@ -61,3 +62,13 @@ def test_ap_agrees_with_pycocotools():
         theirs.accumulate()
     ours, precision = metrics.score(found, truth, ["a", "b"], 0.5).overall, theirs.eval["precision"]
     assert (ours["ap50"], ours["ap50_95"]) == pytest.approx((precision[0].mean(), precision.mean()))
+
+
+def test_boxes_in_a_crowd_are_neither_true_nor_false():
+    fruit, crowd = [0, 0, 10, 10], [0, 0, 50, 50]
+    truth = Boxes(np.array([fruit, crowd]), np.ones(2), np.array([0, UNSURE]))
+    xyxy = np.array([fruit, [20, 20, 30, 30], [35, 35, 45, 45], [70, 70, 80, 80]])
+    found = Boxes(xyxy, np.array([0.9, 0.8, 0.7, 0.6]), np.zeros(4, int))
+    scores = metrics.score([found], [truth], ["a"], 0.5).overall
+    assert (scores["precision"], scores["recall"], scores["mae_fruit"]) == (0.5, 1, 1)
+    assert metrics.unbiased_confidence([found], [truth]) == pytest.approx(0.75)

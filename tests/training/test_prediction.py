@@ -22,3 +22,9 @@ def test_pre_labels_can_be_trained_on_and_are_not_overwritten(photo, run, tmp_pa
     assert len(labels.images) == 4 and plain.shape[1] == 6
     assert sum(len(image.boxes) for image in labels.images) == len(plain)
     assert "--overwrite" in run(*labelling, status=1).stderr
+
+    assert labels.untouched
+    for image in labels.images[:2]:
+        for path in image.path.with_suffix(".txt"), image.path.with_suffix(".xml"):
+            path.unlink(missing_ok=True)
+    assert not read_labels(tmp_path / "set").untouched
