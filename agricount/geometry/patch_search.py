@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from agricount.geometry.resampling import view_from_above
 from agricount.geometry.shots import Pose
@@ -17,6 +18,8 @@ HALF_PATCH_PX = 4, 8  # the least and the most
 STILL_BAND_PX = 1.5  # either side of the row, for the poses' error
 NEAREST = 0.3  # of the distance to the fruit: nothing is sought closer to the camera
 BLANK_RANGE = 4  # grey levels: a patch with no more than this matches anything
+LEAST_VARIANCE = 0.25
+MID_GREY = 128  # taken off, so that float32 keeps the variance exact
 
 
 @dataclass(frozen=True)
@@ -97,14 +100,35 @@ def _best_matches(
     source: np.ndarray, corners: np.ndarray, side: int, target: np.ndarray, areas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each square patch of `source` moves to its best match in its xyxy area of `target`,
-    and the correlation there."""
-    peaks = []
-    for (x, y), (x0, y0, x1, y1) in zip(corners.tolist(), areas.tolist(), strict=True):
-        patch, area = source[y : y + side, x : x + side], target[y0:y1, x0:x1]
-        _, score, _, (dx, dy) = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED))
-        peaks.append((x0 + dx - x, y0 + dy - y, score if np.ptp(patch) > BLANK_RANGE else 0))
-    table = np.array(peaks)
-    return table[:, :2], table[:, 2]
+    and the correlation there.
+
+    This is OpenCV's normalised matchTemplate, in half the time: the spreads are worked out once.
+    """
+    kernels, values = _unit_patches(source, corners, side), target.astype(np.float32) - MID_GREY
+    weights, peaks = _inverse_spreads(values, side), np.empty((len(corners), 3))
+    for row, (x0, y0, x1, y1) in enumerate(areas.tolist()):
+        products = cv2.filter2D(values[y0:y1, x0:x1], -1, kernels[row], anchor=(0, 0))
+        scores = products[: 1 - side, : 1 - side]
+        scores *= weights[y0 : y0 + scores.shape[0], x0 : x0 + scores.shape[1]]
+        _, score, _, (dx, dy) = cv2.minMaxLoc(scores)
+        peaks[row] = x0 + dx, y0 + dy, score
+    return peaks[:, :2] - corners, peaks[:, 2]
+
+
+def _unit_patches(source: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:
+    """(n, side, side), each with a mean of 0 and a length of 1. A blank one is all 0."""
+    patches = sliding_window_view(source, (side, side))[corners[:, 1], corners[:, 0]]
+    centred = patches - patches.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
+    lengths = np.linalg.norm(centred, axis=(1, 2), keepdims=True)
+    blank = np.ptp(patches, axis=(1, 2), keepdims=True) <= BLANK_RANGE
+    return centred / np.where(blank, np.float32("inf"), lengths)
+
+
+def _inverse_spreads(values: np.ndarray, side: int) -> np.ndarray:
+    """One over the length of the centred square patch whose top left corner is at each pixel."""
+    means = cv2.boxFilter(values, -1, (side, side), anchor=(0, 0))
+    variances = cv2.sqrBoxFilter(values, -1, (side, side), anchor=(0, 0)) - means * means
+    return 1 / (side * np.sqrt(np.maximum(variances, LEAST_VARIANCE)))
 
 
 def _nearest_points(
