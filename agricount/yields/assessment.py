@@ -19,6 +19,7 @@ from agricount.yields.block_figures import (
 from agricount.yields.carrying import carry
 from agricount.yields.extrapolation import Withheld
 from agricount.yields.fruit import Fruit
+from agricount.yields.map_position import position_sigma_m
 from agricount.yields.options import YieldOptions
 from agricount.yields.rows import survey_rows
 from agricount.yields.samples import Samples
@@ -54,7 +55,7 @@ class Assessment:
 def assess(survey: SurveyFile, options: YieldOptions) -> Assessment:
     fruit, review = Fruit.of(survey), review_estimate(survey)
     as_drawn = survey.blocks(options.blocks, options.block_field)
-    placed = PlacedBlocks.fit(as_drawn, survey.coverage, fruit, survey.info.position_sigma_m)
+    placed = PlacedBlocks.fit(as_drawn, survey.coverage, fruit, position_sigma_m(survey))
     blocks = placed.blocks
     rows = survey_rows(survey, blocks, placed.seen, fruit, options.rows)
     figures = block_figures(placed, fruit, rows, float(survey.photos.area.median()))

@@ -16,7 +16,6 @@ from agricount.yields.extrapolation import BlockCount, Withheld, scale_up
 from agricount.yields.fruit import Fruit
 from agricount.yields.map_shift import MapShift, translated
 
-CONSUMER_GPS_SIGMA_M = 1.5  # assumed on each axis, for a survey that does not say
 LARGEST_PHOTO_M2 = 200  # an orthomosaic is one large "photo"
 # Assumed: some ground gives this many times the false boxes that a model's card states.
 FALSE_BOX_MARGIN = 3
@@ -34,12 +33,11 @@ class PlacedBlocks:
 
     @classmethod
     def fit(
-        cls, blocks: Blocks, coverage: shapely.Geometry, fruit: Fruit, sigma_m: float | None
+        cls, blocks: Blocks, coverage: shapely.Geometry, fruit: Fruit, sigma_m: float
     ) -> "PlacedBlocks":
-        """`sigma_m` is the error of the map's position on each axis, if that is known."""
+        """`sigma_m` is the error of the map's position on each axis."""
         shift = MapShift()
         if blocks.drawn:
-            sigma_m = CONSUMER_GPS_SIGMA_M if sigma_m is None else sigma_m
             shift = MapShift.find(blocks.polygons, coverage, fruit.xy, sigma_m)
         if shift.fitted.any():
             moved = gpd.GeoSeries(

@@ -16,6 +16,7 @@ MOSTLY_BY_ROW = 0.7  # with this much measured by length of row, it is no matter
 # Assumed: how far the density of ground that the flight kept away from may differ from what the
 # stations foretell.
 UNVISITED_SIGMA = 0.25
+SPACING_SIGMA = 0.04  # of a row spacing that only the edges of aimed stations show
 UNSEEN_PROBES_A_SIDE = 14
 
 
@@ -41,7 +42,7 @@ class BlockCount:
     """The fruit of each class that would have been detected had the whole block been flown."""
 
     counts: np.ndarray
-    unvisited_share: float = 0.0
+    assumed_sigma: float = 0.0  # the relative error that the stations cannot show
     unseen_m2: float = 0.0
     densities: np.ndarray | None = None  # (stations, classes); None if the block was seen whole
     kriging: Kriging | None = None
@@ -53,7 +54,7 @@ class BlockCount:
     def sampling(self, per_fruit: np.ndarray | None = None) -> Sampling:
         """The error of `counts @ per_fruit`, such as of a weight. By default, of the total."""
         per_fruit = np.ones(len(self.counts)) if per_fruit is None else per_fruit
-        amount, assumed = self.counts @ per_fruit, (UNVISITED_SIGMA * self.unvisited_share) ** 2
+        amount, assumed = self.counts @ per_fruit, self.assumed_sigma**2
         if self.kriging is None or self.densities is None or not amount:
             return Sampling(assumed)
         weights = self.kriging.best_weights(self.densities.sum(axis=1))
@@ -86,7 +87,8 @@ def scale_up(
     xy, labels = xy[inside], (np.zeros(len(xy), int) if labels is None else labels)[inside]
     seen_share = seen.area / block.area
     if seen_share >= SEEN_WHOLE:
-        return BlockCount(np.bincount(labels, minlength=classes) / seen_share, 1 - seen_share)
+        counts = np.bincount(labels, minlength=classes) / seen_share
+        return BlockCount(counts, UNVISITED_SIGMA * (1 - seen_share))
 
     spread = Spread.of(block, seen, photo_m2)
     if seen_share < NEARLY_ALL and not (seen.area >= photo_m2 / 2 and spread.is_even):
@@ -94,7 +96,10 @@ def scale_up(
     stations = Stations.cut(seen, xy, labels, classes, rows)
     if len(stations.areas) < 2:
         return Withheld.NOT_SPREAD
-    if stations.share_by_row < MOSTLY_BY_ROW and were_aimed(patches_of(seen), xy):
+    is_by_row = stations.share_by_row >= MOSTLY_BY_ROW
+    is_settled = is_by_row and rows is not None and rows.numbered
+    is_aimed = not is_settled and were_aimed(patches_of(seen), xy)
+    if is_aimed and not is_by_row:
         return Withheld.AIMED
 
     unseen = block.difference(seen)
@@ -105,8 +110,9 @@ def scale_up(
     densities = stations.counts / stations.areas[:, None]
     foretold = (kriging.best_weights(densities.sum(axis=1)) @ densities).clip(0)
     counts = stations.counts.sum(axis=0) + unseen.area * foretold
-    if rows:
+    if stations.spacing_m:
         factor = edge_factor(block, seen, xy, stations.across, stations.spacing_m)
         counts *= 1 + (factor - 1) * stations.share_by_row
     unvisited_share = min(spread.unvisited_share, 1 - seen_share)
-    return BlockCount(counts, unvisited_share, unseen.area, densities, kriging)
+    sigma = np.hypot(UNVISITED_SIGMA * unvisited_share, SPACING_SIGMA if is_aimed else 0)
+    return BlockCount(counts, float(sigma), unseen.area, densities, kriging)

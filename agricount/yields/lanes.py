@@ -11,6 +11,8 @@ from agricount.yields.spread import polygons_of
 LANES = 16  # the ground from one row to the next is divided into this many
 # To refine a spacing: the steps in it, the numbers of steps tried, and the blur of the fruit.
 STEPS, TRIED_STEPS, BLUR_STEPS = 100, np.arange(85, 131), 3
+LEAST_LIKENESS = 0.7
+LEAST_REPEATED = 0.05  # of the pattern must have been seen twice
 
 
 def lane_of(across_m: np.ndarray, spacing_m: float) -> np.ndarray:
@@ -28,14 +30,15 @@ def lane_areas(shape: shapely.Geometry, across: np.ndarray, spacing_m: float) ->
 
 def refined_spacing_m(
     shapes: np.ndarray, across: np.ndarray, fruit: Sequence[np.ndarray], rough_m: float
-) -> float:
-    """The distance across the rows at which the stations' fruit best repeats itself.
+) -> float | None:
+    """The distance across the rows at which the stations' fruit repeats itself, if it does.
 
     A row that a station cuts lengthwise seems to lie further in than it does, so the distance
     between the rows' middles comes out too small. Its near edge is where it should be.
     """
     step_m = rough_m / STEPS
     alike, scale = np.zeros((2, len(TRIED_STEPS)))
+    in_all = 0.0
     for shape, axis, xy in zip(shapes, across, fruit, strict=True):
         starts, ends = edges_of(shape)
         limits = np.arange((starts @ axis).min(), (starts @ axis).max() + step_m, step_m)
@@ -48,9 +51,13 @@ def refined_spacing_m(
         both_m2 = np.minimum(areas, there_m2)
         alike += (both_m2 * 2 * density * there).sum(axis=1)
         scale += (both_m2 * (density**2 + there**2)).sum(axis=1)
-    if not alike.any():
-        return rough_m
-    return float(step_m * TRIED_STEPS[np.argmax(alike / scale.clip(1e-9))])
+        in_all += areas @ density**2
+    likeness = alike / scale.clip(1e-9)  # 1 where the fruit repeats exactly
+    best = int(likeness.argmax())
+    is_peak = 0 < best < len(TRIED_STEPS) - 1 and likeness[best] > LEAST_LIKENESS
+    if not is_peak or alike[best] < LEAST_REPEATED * in_all:
+        return None
+    return float(step_m * TRIED_STEPS[best])
 
 
 def edges_of(shape: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from agricount.fields.polygons import points_inside
 
-SURVEY_GRADE_M = 0.1  # a map placed this well is taken as exact
+SURVEY_GRADE_M = 0.2  # a map placed this well is taken as exact
 TRIALS = 48
 REACH_SIGMAS, STEPS_A_SIGMA = 3.5, 3  # of the search for the planting
 MOST_POINTS = 1500  # of those near an edge; a random choice stands for the rest

@@ -43,7 +43,7 @@ class Stations:
     counts: np.ndarray
     by_row: np.ndarray  # whether each was wide enough to be measured by length of row
     across: np.ndarray  # a unit vector across the rows, or else along a side of the block
-    spacing_m: float  # of the rows, or 0
+    spacing_m: float  # of the rows, or 0 if that is unknown
 
     @classmethod
     def cut(
@@ -66,11 +66,11 @@ class Stations:
 
         weights, by_row = np.ones(len(xy)), np.zeros(len(shapes), bool)
         spacing_m = rows.spacing_m if rows else 0
-        if rows:
-            normals = across_rows(rows, centres)
-            if not rows.numbered:  # so the spacing comes from within the stations alone
-                fruit = [xy[station_of == number] for number in range(len(shapes))]
-                spacing_m = refined_spacing_m(shapes, normals, fruit, spacing_m)
+        normals = across_rows(rows, centres) if rows else np.empty((0, 2))
+        if rows and not rows.numbered:  # so the spacing comes from within the stations alone
+            fruit = [xy[station_of == number] for number in range(len(shapes))]
+            spacing_m = refined_spacing_m(shapes, normals, fruit, spacing_m) or 0
+        if spacing_m:
             areas = np.array(
                 [lane_areas(*pair, spacing_m) for pair in zip(shapes, normals, strict=True)]
             )

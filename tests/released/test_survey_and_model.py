@@ -22,8 +22,7 @@ def stored(tmp_path):
 def test_a_survey_with_edits_gives_the_tonnes_that_it_gave(stored):
     agricount.estimate_yield(stored)
     now, then = (pd.read_csv(path / "out.yield.csv") for path in (stored.parent, HERE))
-    same = ["block", "date", "area_ha", "count", "yield_t", "ripe_t", "unripe_t", "basis"]
-    pd.testing.assert_frame_equal(now[same], then[same], rtol=1e-6)
+    pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-6)
     assert stored.read_bytes() == (HERE / "out.gpkg").read_bytes()
 
 
