@@ -8,6 +8,7 @@ while it was really a metre or two away. Photos are rendered at a quarter of the
 FOLDER that has been rendered is only counted again, so give it the same options.
 """
 
+import shutil
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,7 @@ import agricount
 from agricount.crops import load_crop
 from agricount.planning.flight_plan import FlightPlan
 from agricount.planning.inspection import Aim, inspect
+from agricount.runtime.outputs import work_folder
 from sample_flights.renderer import flight
 from sample_flights.renderer.blueberry import plant_bushes
 from sample_flights.renderer.draw import Light, Scene, View, photograph
@@ -51,7 +53,8 @@ class Farm:
         axes = [np.arange(s / 2, m, s) for s, m in zip(BUSH_SPACING_M, BLOCK_M, strict=True)]
         self.spots = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         self.slope_east, self.noise = slope_east, Noise(np.random.default_rng(0))
-        self.fruit = sum(len(self.bush(number).fruit_xyz) for number in range(len(self.spots)))
+        heights = np.concatenate([self.bush(n).fruit_xyz[:, 2] for n in range(len(self.spots))])
+        self.fruit, self.fruit_height_m = len(heights), heights.mean()
 
     def bush(self, number: int) -> Planting:
         spot = self.spots[number : number + 1]
@@ -127,11 +130,11 @@ def render(shots: pd.DataFrame, farm: Farm, folder: Path) -> None:
 
 def ground_seen_m2(shots: pd.DataFrame, farm: Farm) -> float:
     """The true area that the photos frame, at the height of the fruit."""
-    fruit_m, footprints = farm.bush(0).fruit_xyz[:, 2].mean(), []
+    footprints = []
     for view in shots["view"]:
         x, y = shapely.get_coordinates(shapely.box(0, 0, *view.size)).T
         east, north, up = view.rays(x, y)
-        above_m = view.position[2] - fruit_m - farm.slope_east * view.position[0]
+        above_m = view.position[2] - farm.fruit_height_m - farm.slope_east * view.position[0]
         reach = above_m / (farm.slope_east * east - up)
         corners = view.position[:2] + np.column_stack([east, north]) * reach[:, None]
         footprints.append(shapely.Polygon(corners))
@@ -158,6 +161,8 @@ def score(folder: Path, farm: Farm, shots: pd.DataFrame, full_size: bool) -> dic
     output, blocks = folder / "out.gpkg", folder / "blocks.geojson"
     boxes = None if full_size else folder / "boxes"
     options = {"boxes": boxes, "blocks": blocks, "workers": 1, "overwrite": True}
+    output.unlink(missing_ok=True)
+    shutil.rmtree(work_folder(output), ignore_errors=True)
     agricount.detect(folder / "photos", "blueberry", output, **options)
     photos, coverage, detections = (
         gpd.read_file(output, layer=name) for name in ("photos", "coverage", "detections")

@@ -4,8 +4,10 @@
 
 A farm has one to three blocks of 0.5 to 3 ha, some with a hole or a cut corner. Its bushes stand
 in rows, and their crop has a gradient, patches, strong and weak rows, gaps, and edges that bear
-differently. Each block gets the bursts that `plan` would give a Mavic 3E, the GPS misplaces them,
-and the fruit in them is scaled up as `yield` does it. The detector is taken to be perfect.
+differently. Its outlines are of one of three kinds: tight round the planting, loose by 1 to 3 m of
+bare ground, or drawn within a larger planting. Each block gets the bursts that `plan` would give a
+Mavic 3E, the GPS misplaces them, and the fruit in them is scaled up as `yield` does it. The
+detector and the weight of a fruit are taken to be exact.
 """
 
 from dataclasses import dataclass
@@ -13,34 +15,46 @@ from dataclasses import dataclass
 import click
 import numpy as np
 import pandas as pd
+import pyproj
 import shapely
 from shapely import affinity
 
 from agricount.crops import load_crop
 from agricount.detection.model_file import load_model
+from agricount.fields.blocks import Blocks
 from agricount.fields.row_finding import find_rows
 from agricount.planning.drones import load_drone
 from agricount.planning.shooting import Shooting, choose_shooting
 from agricount.planning.stations import sample_block
-from agricount.yields.extrapolation import BlockCount, scale_up
-from agricount.yields.interval import count_interval
+from agricount.yields.block_figures import PlacedBlocks, block_figures
+from agricount.yields.extrapolation import Withheld
+from agricount.yields.fruit import Fruit
+from agricount.yields.interval import BlockCrop, tonnage
+from agricount.yields.weighing import KgPerDetection
 
 FRUIT_A_BUSH = 25  # far fewer than a real bush shows, which keeps the run short
 BUSH_SIGMA_M = 0.25
 FLIGHT_ERROR_M, STATION_ERROR_M = 1.3, 0.7  # on each axis; together, a consumer GPS's 1.5 m
 PATCH_WAVES = 12
+OUTLINES = "tight", "loose", "within"
+CRS = pyproj.CRS.from_epsg(32632)
+EXACT = KgPerDetection(1.0, "calibrated")
 
 
 @dataclass(frozen=True)
 class Planting:
-    """A block, its (n, 2) bushes, and the fruit on each."""
+    """A block's outline, the (n, 2) bushes in and round it, and the fruit on each."""
 
     block: shapely.Polygon
     bushes: np.ndarray
     fruit: np.ndarray
 
+    @property
+    def total(self) -> int:
+        return int(self.fruit[shapely.contains_xy(self.block, *self.bushes.T)].sum())
 
-def grow_block(rng: np.random.Generator) -> Planting:
+
+def grow_block(outline: str, rng: np.random.Generator) -> Planting:
     """Rows run north, until the whole block is turned."""
     area_m2, aspect = rng.uniform(5000, 30_000), np.exp(rng.uniform(-1, 1))
     spacing_m = rng.uniform(2.5, 3.6)
@@ -63,6 +77,8 @@ def grow_block(rng: np.random.Generator) -> Planting:
         + rng.uniform(-0.3, 0.3) * (np.minimum(xy, size - xy).min(axis=1) < 3)
     )
     alive = shapely.contains_xy(block, *xy.T) & (rng.random(len(xy)) > rng.uniform(0, 0.1))
+    margin_m = {"tight": 0, "loose": rng.uniform(1, 3), "within": -2 * spacing_m}[outline]
+    block = max(shapely.get_parts(block.buffer(margin_m, join_style="mitre")), key=shapely.area)
     fruit = rng.poisson(FRUIT_A_BUSH * np.exp(vigour) * rng.gamma(6, 1 / 6, len(xy)))
     angle = rng.uniform(0, np.pi)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
@@ -76,8 +92,8 @@ def survey_block(
     shooting: Shooting,
     errors_m: np.ndarray,
     rng: np.random.Generator,
-) -> BlockCount | None:
-    """The block's count, from stations that each truly lie (n, 2) `errors_m` from the plan."""
+) -> BlockCrop | None:
+    """The block's crop, from stations that each truly lie (n, 2) `errors_m` from the plan."""
     planned = sample_block("", planting.block, stations, shooting, rng)
     seen, found = shapely.Polygon(), []
     for station, error_m in zip(planned, errors_m, strict=True):
@@ -88,27 +104,37 @@ def survey_block(
         xy += rng.normal(0, BUSH_SIGMA_M, xy.shape)
         found.append(xy[shapely.contains_xy(footprint - seen, *xy.T)])
         seen |= footprint
-    xy, seen = np.vstack(found), seen & planting.block
-    xy = xy[shapely.contains_xy(planting.block, *xy.T)]
-    rows = find_rows(xy, planting.block, seen)
-    count = scale_up(planting.block, seen, xy, rows, photo_m2=shooting.photo_m2)
-    return count if isinstance(count, BlockCount) else None
+    fruit = Fruit(np.vstack(found), np.zeros(sum(map(len, found)), int), ("fruit",))
+    blocks = Blocks(Blocks.whole(planting.block, CRS).frame, drawn=True)
+    sigma_m = np.hypot(FLIGHT_ERROR_M, STATION_ERROR_M) if errors_m.any() else 0
+    placed = PlacedBlocks.fit(blocks, seen, fruit, sigma_m)
+    polygons = placed.blocks.polygons
+    rows = find_rows(fruit.within(polygons)[0].xy, polygons[0], placed.seen[0])
+    (figures,) = block_figures(placed, fruit, [rows], shooting.photo_m2)
+    if isinstance(figures.whole, Withheld):
+        return None
+    return BlockCrop(figures.whole, [EXACT], figures.if_shifted)
 
 
-def simulate_farm(seed: int, stations: int, shooting: Shooting, rtk: bool) -> dict[str, float]:
+def simulate_farm(seed: int, stations: int, shooting: Shooting, rtk: bool) -> dict[str, object]:
     rng = np.random.default_rng(seed)
-    plantings = [grow_block(rng) for _ in range(rng.integers(1, 4))]
+    outline = OUTLINES[seed % len(OUTLINES)]
+    plantings = [grow_block(outline, rng) for _ in range(rng.integers(1, 4))]
     errors_m = rng.normal(0, STATION_ERROR_M, (len(plantings), stations, 2))
     errors_m = (errors_m + rng.normal(0, FLIGHT_ERROR_M, 2)) * (0 if rtk else 1)
-    counts = [
+    crops = [
         survey_block(planting, stations, shooting, own_m, rng)
         for planting, own_m in zip(plantings, errors_m, strict=True)
     ]
-    if None in counts:
+    if not all(crops):
         return {}
-    true = sum(planting.fruit.sum() for planting in plantings)
-    total, low, high = count_interval(counts)
-    return {"error": total / true - 1, "holds": low <= true <= high, "width": (high - low) / true}
+    true_t, found = sum(planting.total for planting in plantings) / 1000, tonnage(crops)
+    return {
+        "outlines": outline,
+        "error": found.tonnes / true_t - 1,
+        "held": float(found.low <= true_t <= found.high),
+        "half_width": (found.high - found.low) / 2 / true_t,
+    }
 
 
 @click.command(help=__doc__)
@@ -121,12 +147,20 @@ def main(farms: int, stations: int, rtk: bool, first_seed: int) -> None:
     shooting = choose_shooting(crop, card, load_drone("mavic-3e"), settle_s=0)
     seeds = range(first_seed, first_seed + farms)
     results = pd.DataFrame([simulate_farm(seed, stations, shooting, rtk) for seed in seeds])
-    given = results.dropna().astype(float)
-    click.echo(f"Farms with a block that got no total: {farms - len(given)} of {farms}")
-    click.echo(f"Bias: {given['error'].mean():+.2%}, standard error {given['error'].sem():.2%}")
-    click.echo(f"Scatter of a farm's total: {given['error'].std():.1%}")
-    click.echo(f"The interval holds: {given['holds'].mean():.1%}")
-    click.echo(f"Its median half-width: {given['width'].median() / 2:.1%}")
+    given = results.dropna()
+    table = (
+        pd.concat([given, given.assign(outlines="all")])
+        .groupby("outlines", sort=False)
+        .agg(
+            bias=("error", "mean"),
+            its_standard_error=("error", "sem"),
+            scatter=("error", "std"),
+            held=("held", "mean"),
+            half_width=("half_width", "median"),
+        )
+    )
+    click.echo(f"{len(given)} of {farms} farms got a total for every block.")
+    click.echo(table.to_string(float_format="{:.2%}".format))
 
 
 if __name__ == "__main__":
