@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 
 from agricount.fields.rows import Rows
+from agricount.yields.aiming import were_aimed
 from agricount.yields.kriging import Kriging
 from agricount.yields.spread import NEARLY_ALL, Spread, patches_of, probes_in
-from agricount.yields.stations import Stations, edge_factor, were_aimed
+from agricount.yields.stations import Stations, edge_factor
 
 SEEN_WHOLE = 0.98  # the little that is missing is scaled up by area alone
 MOSTLY_BY_ROW = 0.7  # with this much measured by length of row, it is no matter where stations lie

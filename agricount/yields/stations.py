@@ -15,23 +15,16 @@ from agricount.fields.polygons import points_inside
 from agricount.fields.rows import Rows
 from agricount.yields.lanes import (
     LANES,
-    areas_between,
-    edges_of,
     lane_areas,
     lane_of,
     refined_spacing_m,
 )
-from agricount.yields.spread import DIRECTIONS, FEWEST_STATIONS, polygons_of, sides_of
+from agricount.yields.spread import FEWEST_STATIONS, polygons_of, sides_of
 
 STATION_M = 10.0  # larger patches are cut into stations of about this side
 FEWEST_CUTS, MOST_CUTS = 8, 100
 THINNEST_LANE = 0.3  # of the mean lane's area: a station that sees less of one is too narrow
 HEADING_OVER_M = 3.0  # a row's heading at a station is taken over this distance each way
-# For the test of whether stations were aimed at the plants:
-BANDS = 8
-FEWEST_FRUIT = 10
-LEAST_PATTERN = 0.3  # of a band's fair share of the fruit
-CHANCE_LOG, CHANCE_SHARE = 9.0, 0.85  # limits on Rayleigh's statistic, for many stations and few
 
 
 @dataclass(frozen=True)
@@ -131,32 +124,6 @@ def edge_factor(
         return 1.0
     density = np.bincount(lane_of(xy @ across, spacing_m), minlength=LANES) / seen_m2
     return float(lane_areas(block, across, spacing_m) @ density / (block.area * density.mean()))
-
-
-def were_aimed(patches: np.ndarray, xy: np.ndarray) -> bool:
-    """Whether the fruit lies in the same part of nearly every patch, as it would not by chance."""
-    held = [pair for pair in points_inside(patches, xy) if len(pair[1]) >= FEWEST_FRUIT]
-    if len(held) < FEWEST_STATIONS:
-        return False
-    held = held[:: len(held) // MOST_CUTS + 1]
-    excess = np.array([_excess_in_bands(patches[number], xy[inside]) for number, inside in held])
-    common = (excess.mean(axis=0) ** 2).mean(axis=1)  # for each direction
-    typical = (excess**2).mean(axis=(0, 2))
-    unlikely = len(held) * common > min(CHANCE_LOG, CHANCE_SHARE * len(held)) * typical
-    return bool((unlikely & (np.sqrt(common) > LEAST_PATTERN / BANDS)).any())
-
-
-def _excess_in_bands(patch: shapely.Geometry, xy: np.ndarray) -> np.ndarray:
-    """(directions, BANDS): each band's share of a patch's fruit, less its share of the area."""
-    starts, ends = edges_of(patch)
-    excess = []
-    for direction in DIRECTIONS:
-        corners, fruit = starts @ direction, xy @ direction
-        limits = np.linspace(corners.min(), corners.max(), BANDS + 1)
-        band = np.searchsorted(limits[1:-1], fruit)
-        areas = areas_between(starts, ends, direction, limits)
-        excess.append(np.bincount(band, minlength=BANDS) / len(xy) - areas / areas.sum())
-    return np.array(excess)
 
 
 def _cut_up(seen: shapely.Geometry, across: np.ndarray) -> np.ndarray:

@@ -41,8 +41,8 @@ WHY_WITHHELD = {
         "fly all of it, or stations from `agricount plan`."
     ),
     Withheld.AIMED: N_(
-        "The photos were aimed at the plants, so they overstate it. For a tonnage, give --rows, or "
-        "fly stations from `agricount plan`."
+        "The photos were aimed at the plants, so they are no fair sample. For a tonnage, give "
+        "--rows, or fly stations from `agricount plan`."
     ),
     Withheld.NO_CROP: N_(
         "So few detections could all be false, so no tonnage is given. Check the crop and the "
