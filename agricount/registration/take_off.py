@@ -16,10 +16,12 @@ from agricount.geometry.shots import Canopy, Pose, Shot
 from agricount.registration.gps_track import fit_track
 from agricount.registration.placement import CANOPY_SIGMA_M, Placement
 
-# What is believed beforehand. Most take-off points are level with the field, and the rest are
-# metres from it. Between stations, ground that is twice as uneven is half as likely.
-LEVEL_TAKE_OFF_CHANCE, ODD_TAKE_OFF_SIGMA_M = 0.75, 6.0
-UNEVENNESS_M = 0.15 * 2.0 ** np.arange(8)
+# What is believed beforehand. A take-off point is level with the field, on a bank, or on a hill.
+TAKE_OFF_SIGMAS_M, TAKE_OFF_CHANCES = np.array([0, 2.0, 8.0]), np.array([0.5, 0.3, 0.2])
+# Stations differ, if only as the barometer drifts. Past a metre, twice as much is half as likely.
+UNEVENNESS_M = 0.25 * 2.0 ** np.arange(7)
+UNEVENNESS_ODDS = 1 / np.hypot(UNEVENNESS_M, 1)
+MAX_LONE_SIGMA = 0.4  # of the sortie's usual height: past this, a lone photo's height is unknown
 UNMEASURED_SIGMA_M = 1e3
 TILT_JITTER = np.radians(0.6)  # the error of each photo's tilt, where the bundle cannot mend it
 LEAST_HEIGHT_SHARE = 0.05  # of a group's first height: keeps a new scale above zero
@@ -41,8 +43,8 @@ def pool_offsets(measured_m: np.ndarray, sigma_m: np.ndarray, level_sigma_m: flo
     field. Each pair of a kind of take-off and an unevenness is a normal model, and they are
     averaged by their evidence. Arrays run over take-off, unevenness and station.
     """
-    take_off_variance = np.reshape([level_sigma_m, ODD_TAKE_OFF_SIGMA_M], (2, 1, 1)) ** 2
-    take_off_chance = np.reshape([LEVEL_TAKE_OFF_CHANCE, 1 - LEVEL_TAKE_OFF_CHANCE], (2, 1, 1))
+    take_off_variance = level_sigma_m**2 + TAKE_OFF_SIGMAS_M[:, None, None] ** 2
+    prior_odds = np.outer(TAKE_OFF_CHANCES, UNEVENNESS_ODDS)[..., None]
     unevenness = UNEVENNESS_M[None, :, None]
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -53,7 +55,7 @@ def pool_offsets(measured_m: np.ndarray, sigma_m: np.ndarray, level_sigma_m: flo
     shared_m = total(weights * measured_m) / precision
     misfit = total(weights * measured_m**2) - precision * shared_m**2
     log_evidence = (total(np.log(weights)) - np.log(take_off_variance * precision) - misfit) / 2
-    chances = softmax(log_evidence + np.log(take_off_chance / unevenness))
+    chances = softmax(log_evidence + np.log(prior_odds))
 
     def average(values: np.ndarray) -> np.ndarray:
         return (chances * values).sum(axis=(0, 1))
@@ -88,19 +90,22 @@ def settle_heights(
     stations = _stations(shots, poses, controlled)
     for rows in rows_by_label(np.array([station.sortie for station in stations])):
         sortie = [stations[row] for row in rows]
-        if all(station.sigma_m == UNMEASURED_SIGMA_M for station in sortie):
+        matched_m = [station.solved_m for station in sortie if station.numbers[0] in poses]
+        if not matched_m:
             continue
-        offsets = _offsets_of(sortie, shots[sortie[0].numbers[0]])
+        usual_m = float(np.median(matched_m))
+        offsets = _offsets_of(sortie, shots[sortie[0].numbers[0]], usual_m)
         for n, station in enumerate(sortie):
-            first, height_m = station.numbers[0], float(station.stated_m + offsets.mean_m[n])
+            first = station.numbers[0]
+            height_m, sigma_m = float(station.stated_m + offsets.mean_m[n]), offsets.sigma_m[n]
             if first not in poses:
-                sigma_m = float(offsets.sigma_m[n])
+                known_m = height_m if sigma_m < MAX_LONE_SIGMA * usual_m else None
                 shots[first] = replace(
-                    shots[first], stated_height_m=height_m, height_sigma_m=sigma_m
+                    shots[first], stated_height_m=known_m, height_sigma_m=sigma_m
                 )
             elif poses[first].group not in controlled:
                 height_m = max(height_m, LEAST_HEIGHT_SHARE * station.solved_m)
-                sigmas = offsets.sigma_m[n] / height_m, offsets.own_sigma_m[n] / height_m
+                sigmas = sigma_m / height_m, offsets.own_sigma_m[n] / height_m
                 group = [poses[number] for number in station.numbers]
                 rescaled = _rescaled(group, height_m / station.solved_m, *sigmas, canopy)
                 poses.update(zip(station.numbers, rescaled, strict=True))
@@ -157,9 +162,8 @@ def _measure(
     return _Station(numbers, sortie, stated_m, solved_m, measured_m, sigma_m)
 
 
-def _offsets_of(sortie: list[_Station], shot: Shot) -> Offsets:
-    typical_m = float(np.median([station.solved_m for station in sortie]))
-    by_lens_m = shot.camera.lens.focal_sigma * typical_m
+def _offsets_of(sortie: list[_Station], shot: Shot, usual_m: float) -> Offsets:
+    by_lens_m = shot.camera.lens.focal_sigma * usual_m
     return pool_offsets(
         np.array([station.measured_m - station.stated_m for station in sortie]),
         np.array([station.sigma_m for station in sortie]),

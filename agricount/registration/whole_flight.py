@@ -13,7 +13,7 @@ from agricount.registration.group_fit import Group, first_guess, fit_group
 from agricount.registration.layout import Pair
 from agricount.registration.map_error import position_sigmas_m
 from agricount.registration.matching import Link
-from agricount.registration.placement import MAX_SCALE_SIGMA, unmatched_scale_sigma
+from agricount.registration.placement import unmatched_scale_sigma
 from agricount.registration.take_off import settle_heights
 
 CHUNK_PHOTOS = 1000
@@ -208,8 +208,6 @@ def _from_tags(
             known_sigma_m = np.hypot(known.scale_sigma * known.height_m, shot.sigma_z_m)
             shot = replace(shot, height_sigma_m=min(shot.height_sigma_m, known_sigma_m))
     if not height_m or camera.lens.focal_sigma > MAX_FOCAL_SIGMA:
-        return None
-    if shot.height_sigma_m > max(MAX_SCALE_SIGMA * height_m, 1):  # the bursts lie at all heights
         return None
     distance_m = max(height_m - canopy.fruit_height_m, 0.1)
     relief = Relief.assumed(camera.position[2] - height_m, canopy)
