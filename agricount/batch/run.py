@@ -12,6 +12,7 @@ from agricount.batch.settings import BatchSettings
 from agricount.batch.yield_step import Dated, is_calibrated, season_calibrations, update_yield
 from agricount.reports.season import write_season
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.language import speaking
 from agricount.runtime.outputs import exclusive
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,12 @@ def _run_farm(plan: BatchSettings, name: str, outcome: Outcome) -> None:
     season = season_calibrations(results)
     for flight in unsampled:
         _update(plan, flight, None, season, outcome)
-    write_season(results)
+    farm, current = plan.farms[name], {flight.survey.parent.name for flight in flights}
+    with speaking(farm.language):
+        damaged = write_season(
+            results, farm=farm.farm or name, note=farm.note or "", units=farm.units, current=current
+        )
+    outcome.failed += [f"{name}/{path.parent.name}" for path in damaged]
 
 
 def _update(

@@ -11,16 +11,19 @@ import pandas as pd
 import pyproj
 import rasterio
 import shapely
-from matplotlib.ticker import MaxNLocator
 from rasterio.windows import Window
 
 from agricount.fields.blocks import Blocks
+from agricount.reports.ticks import round_ticks
 from agricount.survey import geopackage, styles
 
 if TYPE_CHECKING:
     from agricount.yields.density import Tally
+    from agricount.yields.row_figures import RowFigures
 
 LEAST_CELL_SEEN = 0.2  # the density of a smaller sliver is mostly chance
+LEAST_SPREAD = 0.3  # of the highest block's yield, that the colours of blocks cover
+GAP_COLOUR = "#e0182d"
 TILE = 256
 NO_DATA = -1
 
@@ -54,22 +57,34 @@ def colour_steps(values: pd.Series) -> list[float]:
     """Round edges for at most five colours. The last stretches over the few highest cells, which
     would otherwise leave the rest all one colour."""
     usual, top = np.nan_to_num(values[values > 0].quantile([0.97, 1])).clip(1e-6)
-    edges = np.array(MaxNLocator(len(styles.YIELD_COLOURS)).tick_values(0, usual))
+    edges = np.array(round_ticks(0, usual, len(styles.YIELD_COLOURS)))
     edges[-1] = max(edges[-1], np.ceil(top / edges[1]) * edges[1])
     return edges.round(9).tolist()
 
 
-def write_layers(path: Path, blocks: Blocks, table: pd.DataFrame, grid: gpd.GeoDataFrame) -> None:
+def even_steps(values: pd.Series) -> list[float]:
+    """Round edges from the lowest block to the highest. Blocks nearly alike get like colours."""
+    low, high = np.nan_to_num([values.min(), values.max()])
+    return round_ticks(min(low, (1 - LEAST_SPREAD) * high), high, len(styles.YIELD_COLOURS))
+
+
+def write_layers(
+    path: Path, blocks: Blocks, table: pd.DataFrame, grid: gpd.GeoDataFrame, rows: RowFigures
+) -> None:
     per_block = gpd.GeoDataFrame(table.iloc[:-1], geometry=blocks.polygons, crs=grid.crs)
     total = table.iloc[-1]
     geopackage.write_layer(path, "blocks", per_block, "MultiPolygon")
     geopackage.write_layer(
         path, "grid", grid.drop(columns=["column", "row"]).assign(basis=total["basis"]), "Polygon"
     )
+    geopackage.write_layer(path, "rows", rows.table, "LineString")
+    geopackage.write_layer(path, "gaps", rows.gaps, "LineString")
     field = "t_per_ha" if grid["t_per_ha"].notna().any() else "per_m2"
     by_layer = {
         "blocks": styles.outline_style("#1d2733", 0.6, label="block"),
         "grid": styles.graded_style(field, colour_steps(grid[field])),
+        "rows": styles.line_style("#1d2733", 0.3, label="row"),
+        "gaps": styles.line_style(GAP_COLOUR, 1.2),
     }
     styles.write_styles(path, by_layer)
 

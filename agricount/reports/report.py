@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import json
-import math
 from collections import defaultdict
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
-from matplotlib.ticker import MaxNLocator
 
 from agricount.fields.blocks import Blocks
-from agricount.reports.maps import colour_steps
+from agricount.reports import row_wording, wording
+from agricount.reports.overview import Overview
 from agricount.reports.templating import render
-from agricount.reports.wording import Units, figure
+from agricount.reports.ticks import round_ticks
+from agricount.reports.yield_map import YieldMaps
+from agricount.runtime.language import N_, local_number
 from agricount.survey.pictures import CLOSE_UP_PX
 from agricount.survey.reading import SurveyFile
-from agricount.survey.styles import YIELD_COLOURS, class_colours
+from agricount.survey.styles import class_colours
 
 if TYPE_CHECKING:
     from agricount.yields.calibration import Fit
     from agricount.yields.result import YieldEstimate
 
-MAP_SIDE = 1000  # SVG units
 NAMED_PHOTOS = 12
+MOST_ROWS_LISTED = 2000
+MOST_ROWS_UNFOLDED = 30
+STATUS_NAMES = {
+    "matched": N_("Matched"),
+    "tags_only": N_("Placed by their tags only"),
+    "skipped": N_("Skipped"),
+}
 
 
 def render_report(
@@ -36,110 +41,62 @@ def render_report(
     grid: gpd.GeoDataFrame,
     fits: list[Fit],
 ) -> str:
-    info, photos = survey.info, survey.photos
-    pictures = survey.layer("pictures").to_dict("records") if survey.has_layer("pictures") else []
-    colours = class_colours(info.crop_profile, info.classes)
-    counts = {name: int(grid[f"{name}_count"].sum()) for name in info.classes}
-    troubles = defaultdict(list)
-    for photo in photos[photos["reason"].fillna("") != ""].itertuples():
-        troubles[photo.status.replace("_", " "), photo.reason].append(photo.photo)
+    """The page, in the current language."""
+    info, photos, units, rows = survey.info, survey.photos, result.units, result.row_figures
+    overview = Overview.of(survey)
+    views = YieldMaps(blocks, survey.coverage, result.table, grid, rows, overview, units).views()
+    listed = rows.blocks if len(rows.table) <= MOST_ROWS_LISTED else []
     return render(
         "report.html",
         info=info,
         result=result,
-        total=result.total,
-        units=result.units,
-        figure=figure,
-        rows=[result.units.block_cells(row) for row in result.table.to_dict("records")],
-        colours=colours,
-        counts=counts,
-        map=_map(survey, blocks, grid, pictures, result.units),
-        close_ups=[
-            p | {"boxes": json.loads(p["layout"])} for p in pictures if p["kind"] == "close_up"
-        ],
+        figures=result.figures,
+        units=units,
+        wording=wording,
+        views=views,
+        overview=overview if any(view.image for view in views) else None,
+        rows_sentence=row_wording.rows_sentence(rows, units),
+        row_notes=row_wording.row_notes(rows, units),
+        rows_by_block=row_wording.rows_by_block(rows, units),
+        longest_gaps=row_wording.longest_gaps(rows, units),
+        row_by_row={block.name: row_wording.row_by_row(block, units) for block in listed},
+        rows_unfolded=len(rows.table) <= MOST_ROWS_UNFOLDED,
+        colours=class_colours(info.crop_profile, info.classes),
+        counts={name: int(grid[f"{name}_count"].sum()) for name in info.classes},
+        close_ups=_close_ups(survey),
         close_up_px=CLOSE_UP_PX,
         statuses=photos["status"].value_counts().to_dict(),
         gsd_mm=photos["gsd_mm"].median(),
         seen_ha=survey.coverage.area / 1e4,
-        troubles=troubles,
+        troubles=_troubles(photos),
         named_photos=NAMED_PHOTOS,
-        plots=[_scatter(fit) for fit in fits],
+        scatters=[_scatter(fit) for fit in fits],
     )
 
 
-def _map(
-    survey: SurveyFile, blocks: Blocks, grid: gpd.GeoDataFrame, pictures: list[Any], units: Units
-) -> dict[str, Any]:
-    seen_blocks = blocks.frame[blocks.frame.intersects(survey.coverage)]
-    west, south, east, north = shapely.total_bounds([survey.coverage, *seen_blocks.geometry])
-    per_m = MAP_SIDE / max(east - west, (north - south) * 1.25)
-    width = (east - west) * per_m
-
-    def place(xy: np.ndarray) -> np.ndarray:
-        return ((xy - (west, north)) * (per_m, -per_m) + ((MAP_SIDE - width) / 2, 0)).round(1)
-
-    def outline(shapes: Any) -> str:
-        rings = shapely.get_rings(shapely.get_parts(shapely.simplify(shapes, 0.5 / per_m)))
-        return "".join(
-            "M" + " ".join(f"{x:g},{y:g}" for x, y in place(shapely.get_coordinates(ring))) + "z"
-            for ring in rings
-        )
-
-    field, (unit, factor) = "t_per_ha", units.per_area
-    if grid[field].isna().all():
-        field, unit, factor = "per_m2", f"fruit per {units.density[0]}", units.density[1]
-    cells = _coarsened(grid.dropna(subset=field), field, 6 / per_m)
-    values = cells[field] * factor
-    edges = colour_steps(values)
-    step = (np.searchsorted(edges, values) - 1).clip(0, len(edges) - 2)
-    overview = next((picture for picture in pictures if picture["kind"] == "overview"), None)
-    corners = place(np.reshape(json.loads(overview["layout"]) if overview else [0] * 4, (2, 2)))
-    bar = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(
-        0, MAP_SIDE / per_m * units.length[1] * 0.6
-    )[1]
-    return {
-        "size": (MAP_SIDE, math.ceil((north - south) * per_m)),
-        "image": overview
-        and (overview["jpeg_base64"], *corners.min(axis=0), *np.ptp(corners, axis=0)),
-        "unit": unit,
-        "steps": [
-            (
-                f"{low:g} to {high:g}",
-                YIELD_COLOURS[n],
-                outline(cells.geometry[step == n].to_numpy()),
-            )
-            for n, (low, high) in enumerate(pairwise(edges))
-        ],
-        "coverage": outline(survey.coverage),
-        "blocks": [
-            (name, outline(polygon), *place(shapely.get_coordinates(polygon.point_on_surface()))[0])
-            for name, polygon in zip(seen_blocks["name"], seen_blocks.geometry, strict=True)
-            if blocks.drawn
-        ],
-        "bar": (f"{bar:g} {units.length[0]}", bar / units.length[1] * per_m),
-    }
+def _close_ups(survey: SurveyFile) -> list[dict[str, Any]]:
+    if not survey.has_layer("pictures"):
+        return []
+    pictures = survey.layer("pictures", where="kind = 'close_up'").to_dict("records")
+    return [picture | {"boxes": json.loads(picture["layout"])} for picture in pictures]
 
 
-def _coarsened(cells: gpd.GeoDataFrame, field: str, least_m: float) -> gpd.GeoDataFrame:
-    """Cells too small to see are pooled, which also bounds the page's size."""
-    cell_m = math.sqrt(cells.area.max())
-    if (factor := math.ceil(least_m / cell_m)) <= 1:
-        return cells
-    amounts = cells[["seen_m2"]].assign(amount=cells[field] * cells["seen_m2"])
-    sums = amounts.groupby([cells["column"] // factor, cells["row"] // factor]).sum()
-    west, south = (sums.index.get_level_values(n).to_numpy() * factor * cell_m for n in (0, 1))
-    boxes = shapely.box(west, south, west + factor * cell_m, south + factor * cell_m)
-    return gpd.GeoDataFrame({field: (sums["amount"] / sums["seen_m2"]).to_numpy()}, geometry=boxes)
+def _troubles(photos: gpd.GeoDataFrame) -> dict[tuple[str, str], list[str]]:
+    """The names of the photos that share each status and reason."""
+    troubles = defaultdict(list)
+    for photo in photos[photos["reason"].fillna("") != ""].itertuples():
+        troubles[STATUS_NAMES.get(photo.status, photo.status), photo.reason].append(photo.photo)
+    return troubles
 
 
 def _scatter(fit: Fit) -> dict[str, Any]:
-    """Positions are shares of the axes."""
-    x_ticks = MaxNLocator(4).tick_values(0, fit.detected.max())
-    y_ticks = MaxNLocator(4).tick_values(0, max(fit.found.max(), fit.ratio.ratio * x_ticks[-1]))
+    """A chart of samples against detections. Positions are shares of the axes."""
+    x_ticks = round_ticks(0, fit.detected.max(), 4)
+    y_ticks = round_ticks(0, max(fit.found.max(), fit.ratio.ratio * x_ticks[-1]), 4)
     return {
-        "unit": fit.ratio.unit,
+        "unit": wording.sample_unit(fit.ratio),
         "points": np.column_stack([fit.detected / x_ticks[-1], fit.found / y_ticks[-1]]).round(4),
         "line_top": fit.ratio.ratio * x_ticks[-1] / y_ticks[-1],
-        "x_ticks": [(f"{tick:,g}", tick / x_ticks[-1]) for tick in x_ticks],
-        "y_ticks": [(f"{tick:,g}", tick / y_ticks[-1]) for tick in y_ticks],
+        "x_ticks": [(local_number(tick, ",g"), tick / x_ticks[-1]) for tick in x_ticks],
+        "y_ticks": [(local_number(tick, ",g"), tick / y_ticks[-1]) for tick in y_ticks],
     }

@@ -44,7 +44,11 @@
 {% else %}
 <renderer-v2 type="singleSymbol">
   <symbols>
+  {% if line %}
+    {{ symbol(0, "line", "SimpleLine", {"line_color": rgba(line), "line_width": width_mm, "capstyle": "flat"}) }}
+  {% else %}
     {{ symbol(0, "fill", "SimpleFill", {"style": "no", "outline_color": rgba(outline), "outline_width": width_mm}) }}
+  {% endif %}
   </symbols>
 </renderer-v2>
 {% endif %}
@@ -54,7 +58,7 @@
     <text-style fieldName="{{ label }}" fontSize="12" textColor="0,0,0,255">
       <text-buffer bufferDraw="1" bufferSize="1" bufferColor="255,255,255,255"/>
     </text-style>
-    <placement placement="1"/>
+    <placement placement="{{ 2 if line else 1 }}"/>
     <rendering drawLabels="1"/>
   </settings>
 </labeling>

@@ -57,6 +57,10 @@ def outline_style(colour: str, width_mm: float, label: str | None = None) -> str
     return _qml(outline=colour, width_mm=width_mm, label=label)
 
 
+def line_style(colour: str, width_mm: float, label: str | None = None) -> str:
+    return _qml(line=colour, width_mm=width_mm, label=label)
+
+
 def graded_style(field: str, edges: Sequence[float]) -> str:
     return _qml(field=field, steps=list(zip(edges, edges[1:], YIELD_COLOURS, strict=False)))
 

@@ -1,4 +1,4 @@
-"""Counts and areas seen, per block and per grid cell, from what the GeoPackage holds now."""
+"""The fruit in each cell of a grid over the ground seen."""
 
 from dataclasses import dataclass
 
@@ -7,54 +7,40 @@ import pandas as pd
 import shapely
 
 from agricount.fields.blocks import Blocks
-from agricount.fields.polygons import points_inside
 from agricount.runtime.errors import AgricountError
-from agricount.survey.reading import SurveyFile
-from agricount.survey.tables import seen_parts
+from agricount.yields.fruit import Fruit
 
 MAX_CELLS = 1_000_000
+USUAL_CELLS = 2500  # at most, where no size is asked for
 CELL_SIZES_M = 1, 2, 5, 10, 20, 50, 100
 KEYS = ["block", "column", "row"]
 
 
 @dataclass(frozen=True)
 class Tally:
-    """A piece is the seen part of one block in one cell. Counts have a column per class."""
+    """A piece is the seen part of one block in one cell. `piece_counts` is (pieces, classes)."""
 
     cell_m: float
-    seen: np.ndarray  # a polygon per block
-    block_counts: np.ndarray
-    outside: int
     pieces: pd.DataFrame  # block, column, row, polygon
     piece_counts: np.ndarray
-    plot_counts: np.ndarray
 
 
-def tally(survey: SurveyFile, blocks: Blocks, cell_m: float | None, plots: np.ndarray) -> Tally:
-    """One pass over the detections, which also counts those in each of the `plots`."""
-    seen, classes = seen_parts(blocks, survey.coverage), survey.info.classes
+def tally(blocks: Blocks, seen: np.ndarray, fruit: Fruit, cell_m: float | None) -> Tally:
+    """`seen` has the part of each block that was photographed."""
     seen_m2 = shapely.area(seen).sum()
-    cell_m = cell_m or next((m for m in CELL_SIZES_M if seen_m2 / m**2 <= 2500), CELL_SIZES_M[-1])
+    fitting = (size_m for size_m in CELL_SIZES_M if seen_m2 / size_m**2 <= USUAL_CELLS)
+    cell_m = cell_m or next(fitting, CELL_SIZES_M[-1])
     if seen_m2 / cell_m**2 > MAX_CELLS:
         least_m = np.sqrt(seen_m2 / MAX_CELLS)
         raise AgricountError(
             f"That makes over {MAX_CELLS:,} cells. Give a --cell above {least_m:.2g}."
         )
     pieces = _pieces(seen, cell_m)
-    index = pd.MultiIndex.from_frame(pieces[KEYS])
-    # Each table's last row takes what falls in none of the others.
-    by_block, by_piece = (np.zeros((n + 1, len(classes)), int) for n in (len(seen), len(pieces)))
-    by_plot = np.zeros((len(plots), len(classes)), int)
-    for xy, labels in survey.labelled_points("detections", classes):
-        block = blocks.locate(xy)
-        cells = pd.MultiIndex.from_arrays([block, *np.floor(xy / cell_m).astype(int).T])
-        np.add.at(by_block, (block, labels), 1)
-        np.add.at(by_piece, (index.get_indexer(cells), labels), 1)
-        for plot, rows in points_inside(plots, xy):
-            by_plot[plot] += np.bincount(labels[rows], minlength=len(classes))
-    return Tally(
-        cell_m, seen, by_block[:-1], int(by_block[-1].sum()), pieces, by_piece[:-1], by_plot
-    )
+    places = [blocks.locate(fruit.xy), *np.floor(fruit.xy / cell_m).astype(int).T]
+    piece = pd.MultiIndex.from_frame(pieces[KEYS]).get_indexer(pd.MultiIndex.from_arrays(places))
+    counts = np.zeros((len(pieces), len(fruit.classes)), int)
+    np.add.at(counts, (piece[piece >= 0], fruit.labels[piece >= 0]), 1)
+    return Tally(cell_m, pieces, counts)
 
 
 def _pieces(seen: np.ndarray, cell_m: float) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from agricount.reports import maps
@@ -23,6 +24,7 @@ from agricount.yields.notes import notes_on
 from agricount.yields.options import YieldOptions
 from agricount.yields.plot_outputs import draft_plots, require_no_sheet
 from agricount.yields.result import YieldEstimate
+from agricount.yields.row_figures import RowFigures
 from agricount.yields.table import in_imperial, published_table, with_picker_days
 
 PathName = str | PathLike[str]
@@ -106,13 +108,17 @@ def _table_to_leave(survey: SurveyFile, options: YieldOptions) -> pd.DataFrame |
 def _result(
     found: Assessment, options: YieldOptions, table: pd.DataFrame | None = None
 ) -> YieldEstimate:
-    if table is None:
+    kg = found.kg_per_fruit
+    if table is not None:
+        kg = np.zeros_like(kg)  # a standing table's weights are not known row by row
+    else:
         table = found.table
         if options.pick_rate:
             table = with_picker_days(table, options.pick_rate)
         if options.is_imperial:
             table = in_imperial(table)
-    total = table.iloc[-1]
+    total, blocks = table.iloc[-1], found.placed.blocks
+    rows = RowFigures.of(blocks, found.rows, found.fruit, kg, found.table, options.is_imperial)
     return YieldEstimate(
         table,
         found.fruit.classes,
@@ -120,6 +126,11 @@ def _result(
         notes_on(found),
         Units.choose(options.units, total["yield_t"], total["area_ha"]),
         outputs=[],
+        row_figures=rows,
+        review=found.review,
+        farm=options.farm,
+        note=options.note,
+        pick_rate=options.pick_rate,
     )
 
 
@@ -129,11 +140,12 @@ def _draft_report(
     survey, blocks = found.survey, found.placed.blocks
     require_closed(survey.path.with_suffix(Ending.YIELD_LAYERS))
     csv, layers, raster, page = (drafts.of(survey.path.with_suffix(end)) for end in ENDINGS)
-    tallied = tally(survey, blocks, options.cell, found.placed.seen[:0])
+    write_csv(result.rows, drafts.of(survey.path.with_suffix(Ending.ROWS_TABLE)))
+    tallied = tally(blocks, found.placed.seen, found.fruit, options.cell)
     grid = maps.grid_layer(tallied, found.kg_per_fruit, found.fruit.classes, survey.crs)
     fits = found.samples.fits if found.samples else []
     write_csv(result.table, csv)
-    maps.write_layers(layers, blocks, result.table, grid)
+    maps.write_layers(layers, blocks, result.table, grid, result.row_figures)
     maps.write_raster(raster, grid, tallied.cell_m, result.total)
     page.write_text(render_report(survey, blocks, result, grid, fits), encoding="utf-8")
 
