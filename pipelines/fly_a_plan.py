@@ -21,6 +21,7 @@ import pandas as pd
 import pyproj
 import rasterio
 import shapely
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import agricount
@@ -53,8 +54,7 @@ class Farm:
         axes = [np.arange(s / 2, m, s) for s, m in zip(BUSH_SPACING_M, BLOCK_M, strict=True)]
         self.spots = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         self.slope_east, self.noise = slope_east, Noise(np.random.default_rng(0))
-        heights = np.concatenate([self.bush(n).fruit_xyz[:, 2] for n in range(len(self.spots))])
-        self.fruit, self.fruit_height_m = len(heights), heights.mean()
+        self.fruit_xyz = np.vstack([self.bush(n).fruit_xyz for n in range(len(self.spots))])
 
     def bush(self, number: int) -> Planting:
         spot = self.spots[number : number + 1]
@@ -128,13 +128,14 @@ def render(shots: pd.DataFrame, farm: Farm, folder: Path) -> None:
     pd.concat(framed).drop_duplicates(["east", "north"]).to_csv(folder / "framed_fruit.csv")
 
 
-def ground_seen_m2(shots: pd.DataFrame, farm: Farm) -> float:
-    """The true area that the photos frame, at the height of the fruit."""
-    footprints = []
+def ground_seen_m2(shots: pd.DataFrame, farm: Farm, shown: pd.DataFrame) -> float:
+    """The true area that the photos frame, at the mean height of the fruit that shows."""
+    rows = KDTree(farm.fruit_xyz[:, :2]).query(shown[["east", "north"]])[1]
+    fruit_m, footprints = farm.fruit_xyz[rows, 2].mean(), []
     for view in shots["view"]:
         x, y = shapely.get_coordinates(shapely.box(0, 0, *view.size)).T
         east, north, up = view.rays(x, y)
-        above_m = view.position[2] - farm.fruit_height_m - farm.slope_east * view.position[0]
+        above_m = view.position[2] - fruit_m - farm.slope_east * view.position[0]
         reach = above_m / (farm.slope_east * east - up)
         corners = view.position[:2] + np.column_stack([east, north]) * reach[:, None]
         footprints.append(shapely.Polygon(corners))
@@ -167,13 +168,15 @@ def score(folder: Path, farm: Farm, shots: pd.DataFrame, full_size: bool) -> dic
     photos, coverage, detections = (
         gpd.read_file(output, layer=name) for name in ("photos", "coverage", "detections")
     )
-    shows = pd.read_csv(folder / "framed_fruit.csv")["seen"]
+    framed = pd.read_csv(folder / "framed_fruit.csv")
+    shows = framed["seen"]
     total = agricount.estimate_yield(output, fruit_mass=BERRY_G, visible_share=shows.mean()).total
-    true_t = farm.fruit * BERRY_G / 1e6
+    true_t = len(farm.fruit_xyz) * BERRY_G / 1e6
     return {
         "photos not matched": (photos["status"] != "matched").sum(),
         "count, of the fruit that shows": len(detections) / shows.sum(),
-        "ground seen, of the true": coverage.area.sum() / ground_seen_m2(shots, farm),
+        "ground seen, of the true": coverage.area.sum()
+        / ground_seen_m2(shots, farm, framed[shows]),
         "tonnes, of the true": total["yield_t"] / true_t,
         "the interval's low end": total["yield_low_t"] / true_t,
         "the interval's high end": total["yield_high_t"] / true_t,

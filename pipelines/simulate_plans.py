@@ -2,7 +2,7 @@
 
     python -m pipelines.simulate_plans --farms 1000
 
-A farm has one to three blocks of 0.5 to 3 ha, some with a hole or a cut corner. Its bushes stand
+A farm has one or two blocks of 0.5 to 3 ha, some with a hole or a cut corner. Its bushes stand
 in rows, and their crop has a gradient, patches, strong and weak rows, gaps, and edges that bear
 differently. Its outlines are of one of three kinds: tight round the planting, loose by 1 to 3 m of
 bare ground, or drawn within a larger planting. Each block gets the bursts that `plan` would give a
@@ -119,7 +119,7 @@ def survey_block(
 def simulate_farm(seed: int, stations: int, shooting: Shooting, rtk: bool) -> dict[str, object]:
     rng = np.random.default_rng(seed)
     outline = OUTLINES[seed % len(OUTLINES)]
-    plantings = [grow_block(outline, rng) for _ in range(rng.integers(1, 4))]
+    plantings = [grow_block(outline, rng) for _ in range(rng.integers(1, 3))]
     errors_m = rng.normal(0, STATION_ERROR_M, (len(plantings), stations, 2))
     errors_m = (errors_m + rng.normal(0, FLIGHT_ERROR_M, 2)) * (0 if rtk else 1)
     crops = [
