@@ -8,11 +8,11 @@ import numpy as np
 
 from agricount.detection.detector import PADDING_GREY
 from agricount.geometry.boxes import Boxes
-from agricount.imagery.pixels import decode_jpeg, encode_jpeg
+from agricount.training.camera_effects import any_light, retaken, small_sensor
 
 SCALE_RANGE = (0.67, 1.42)
 PASTED_SHARE = 0.2
-SOFT_WEIGHT = 2.2  # of fruit under a typical blur
+SOFT_WEIGHT = 1.6  # of fruit under a typical blur
 MIN_VISIBLE_SHARE = 0.4  # of a box that the crop cuts
 
 
@@ -46,28 +46,35 @@ def training_crop(
 
     def draw(size: tuple[int, int], odds: np.ndarray) -> tuple[np.ndarray, Boxes]:
         example = examples[rng.choice(len(odds), p=odds / odds.sum())]
-        pixels, boxes = _random_view(example, size, rng)
+        pixels, boxes = random_view(example, size, rng)
         if not len(example.boxes) and rng.random() < 0.3:  # ground comes in any colour
             pixels = np.ascontiguousarray(pixels[..., rng.permutation(3)])
         return pixels, boxes
 
     for x0, y0, x1, y1 in panes:
         pixels, boxes = draw((x1 - x0, y1 - y0), weights)
-        if rng.random() < PASTED_SHARE:  # from any image alike, which favours the extra sets
+        # Never onto bare ground, where a round thing is a pebble. From any image alike.
+        if len(boxes) and rng.random() < PASTED_SHARE:
             pasted = draw((x1 - x0, y1 - y0), np.array([len(e.boxes) > 0 for e in examples]))
-            pixels, boxes = _paste_fruit(pixels, boxes, *pasted, rng)
-        crop[y0:y1, x0:x1] = _relight(pixels, rng)
+            pixels, boxes = paste_fruit(pixels, boxes, *pasted, rng)
+        crop[y0:y1, x0:x1] = any_light(pixels, rng)
         labels.append(boxes.moved((x0, y0)))
     crop, weight = _refocus(crop, rng)
+    crop = small_sensor(crop, rng) if rng.random() < 0.12 else crop
+    crop = retaken(crop, rng) if rng.random() < 0.5 else crop
     boxes = Boxes.join(labels)
-    return _degrade(crop, rng), replace(boxes, confidence=boxes.confidence * weight)
+    return crop, replace(boxes, confidence=boxes.confidence * weight)
 
 
-def _random_view(
-    example: Example, size: tuple[int, int], rng: np.random.Generator
+def random_view(
+    example: Example,
+    size: tuple[int, int],
+    rng: np.random.Generator,
+    scales: tuple[float, float] = SCALE_RANGE,
 ) -> tuple[np.ndarray, Boxes]:
+    """A part of the image, turned, flipped and scaled, and often near a fruit."""
     boxes, extent = example.boxes, np.array(example.pixels.shape[1::-1])
-    scale = np.exp(rng.uniform(*np.log(SCALE_RANGE)))
+    scale = np.exp(rng.uniform(*np.log(scales)))
     turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
     cos, sin = np.cos(turn), np.sin(turn)
     stretch = np.exp(rng.normal(0, 0.04)) * rng.choice([-1, 1])  # a tilted camera, and a flip
@@ -91,33 +98,11 @@ def _random_view(
     weight = np.full(len(boxes), np.clip(scale, 0.75, 1) ** -example.shrunk_emphasis)
     whole = Boxes.around(boxes.centres @ linear.T + shift, sizes, weight, boxes.label)
     cut = whole.clipped((0, 0, *size))
-    return pixels, cut[cut.sizes.prod(axis=1) > MIN_VISIBLE_SHARE * sizes.prod(axis=1)]
+    least_share = np.where(cut.label < 0, 0, MIN_VISIBLE_SHARE)  # any part of an unsure one counts
+    return pixels, cut[cut.sizes.prod(axis=1) > least_share * sizes.prod(axis=1)]
 
 
-def _relight(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Exposure, white balance, contrast, saturation, and patches of hard sun."""
-    saturation = np.exp(rng.normal(0, 0.2))
-    colour = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
-    pixels = cv2.transform(pixels, colour)
-    gain = 2 ** (rng.triangular(-1.0, 0, 0.9) + rng.normal(0, 0.05, 3))
-    gamma = np.exp(rng.normal(0, 0.18))
-    curve = 128 * (np.arange(256)[:, None, None] / 128) ** gamma * gain
-    lit = cv2.LUT(pixels, curve.clip(0, 255).astype(np.uint8))
-    if rng.random() < 0.25:
-        height, width = pixels.shape[:2]
-        cell = int(rng.integers(12, 60))
-        noise = rng.standard_normal((height // cell + 2, width // cell + 2), np.float32)
-        field = cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
-        sun = (field * cell / 3 + 0.5).clip(0, 1)
-        bright, dark = (
-            cv2.LUT(pixels, (curve * factor).clip(0, 255).astype(np.uint8))
-            for factor in (rng.uniform(1, 1.6), rng.uniform(0.5, 0.9))
-        )
-        return cv2.blendLinear(bright, dark, sun, 1 - sun)
-    return lit
-
-
-def _paste_fruit(
+def paste_fruit(
     pixels: np.ndarray, boxes: Boxes, other: np.ndarray, fruit: Boxes, rng: np.random.Generator
 ) -> tuple[np.ndarray, Boxes]:
     """Lays another view's fruit over this one, so that fruit is known apart from its setting."""
@@ -131,47 +116,8 @@ def _paste_fruit(
 
 
 def _refocus(pixels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Softer or crisper pixels, and the weight that keeps their count the same."""
-    if rng.random() < 0.3:
+    """At times softer pixels, and the weight that keeps their count the same."""
+    if rng.random() < 0.25:
         sigma = rng.uniform(0.4, 0.9)
         return cv2.GaussianBlur(pixels, (0, 0), sigma), SOFT_WEIGHT ** (sigma / 0.65)
-    if rng.random() < 0.3:
-        return _unsharp_masked(pixels, 0.8, 0.6), SOFT_WEIGHT**-0.5
     return pixels, 1.0
-
-
-def small_sensor(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A drone's camera: a soft lens, detail smeared by denoising, and edges sharpened again."""
-    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.2))
-    smeared = cv2.bilateralFilter(soft, 5, rng.uniform(15, 60), 2)
-    return _sharpened(smeared, rng)
-
-
-def _sharpened(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return _unsharp_masked(pixels, rng.uniform(0.3, 1.3), rng.uniform(0.8, 2))
-
-
-def _unsharp_masked(pixels: np.ndarray, amount: float, sigma: float) -> np.ndarray:
-    soft = cv2.GaussianBlur(pixels, (0, 0), sigma)
-    return cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0)
-
-
-def _degrade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Motion blur, the camera's sharpening, noise and JPEG."""
-    if rng.random() < 0.2:
-        kernel = np.zeros((7, 7), np.float32)
-        turn, length = rng.uniform(0, np.pi), rng.uniform(1.5, 3.5)
-        path = 3 + np.linspace(-0.5, 0.5, 16)[:, None] * length * [np.cos(turn), np.sin(turn)]
-        np.add.at(kernel, tuple(path.round().astype(int).T), 1 / 16)
-        pixels = cv2.filter2D(pixels, -1, kernel)
-    if rng.random() < 0.35:
-        pixels = (small_sensor if rng.random() < 0.35 else _sharpened)(pixels, rng)
-    if rng.random() < 0.15:
-        grain = rng.integers(0, 17, pixels.shape, np.uint8)
-        strength = rng.uniform(0.3, 1)
-        pixels = cv2.addWeighted(pixels, 1, grain, strength, -8 * strength)
-    if rng.random() < 0.2:
-        top, left = rng.integers(16, size=2)  # a tile can start anywhere in the JPEG's blocks
-        padded = np.pad(pixels, ((top, 0), (left, 0), (0, 0)), "edge")
-        pixels = decode_jpeg(encode_jpeg(padded, int(rng.integers(45, 95))))[top:, left:]
-    return pixels
