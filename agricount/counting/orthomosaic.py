@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from agricount.counting.clarity import require_light_compression, require_sharp_raster
 from agricount.counting.digests import digests_of
 from agricount.counting.raster_window import WindowTask, write_times
 from agricount.counting.request import Placing, Request
@@ -62,6 +63,7 @@ class Orthomosaic:
     def survey(self, request: Request, draft: Path, store: Store) -> Surveyed:
         raster, spec = self.raster, request.source.raster_detector(store.workers)
         require_fine_enough(raster, spec.model.card)
+        require_light_compression(self.path)
         request.source.warm_up(store.workers)
         outline = _to_map(raster, shapely.box(0, 0, *raster.size))
         blocks = request.blocks.read(raster.crs, outline)
@@ -73,16 +75,18 @@ class Orthomosaic:
         )
 
         writer = SurveyWriter(draft, raster.crs, request.source.classes, blocks)
-        canvas, pieces, count = overview_canvas(outline.bounds), [], 0
+        canvas, pieces, details, count = overview_canvas(outline.bounds), [], [], 0
         overview = np.zeros((*canvas.size[::-1], 4), np.uint8)
         for result in filter(None, progress(results, "Counting", len(cores))):
             sightings = Sightings.unpack(result)
             writer.add(self.path.name, sightings)
             count += len(sightings.boxes)
             pieces.append(shapely.from_wkb(result["ground"].tobytes()))
+            details.append(float(result["detail"]))
             _paste(overview, canvas, raster, result["thumbnail"], result["extent"])
 
         coverage = self._coverage(pieces)
+        require_sharp_raster(self.path, details, shapely.area(pieces))
         surveyed = Surveyed(
             self._photos_layer(outline, count),
             coverage,

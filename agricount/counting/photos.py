@@ -8,6 +8,7 @@ import numpy as np
 import pyproj
 import shapely
 
+from agricount.counting.clarity import require_clear_photos
 from agricount.counting.count_photos import Counter
 from agricount.counting.digests import digests_of
 from agricount.counting.photos_layer import CountedPhoto, photos_layer
@@ -96,6 +97,8 @@ class Flight:
         posed = register_photos(photos, skips, crs, self.placing, store)
         posed = skips.apply(posed, source.lacking(posed, skips))
         posed = screen(posed, skips, source.model.card if source.model else None)
+        if source.model:
+            require_clear_photos(self.path, posed, source.model.card, store)
         request.enforce_strict(skips.reasons)
         return posed
 

@@ -10,6 +10,7 @@ import shapely
 
 from agricount.detection.engines import DetectorSpec
 from agricount.geometry.boxes import Boxes, Window
+from agricount.imagery.quality import detail
 from agricount.imagery.raster import Raster
 from agricount.runtime.errors import ChangedFileError
 from agricount.runtime.store import Arrays
@@ -38,7 +39,8 @@ class WindowTask:
     scale: np.ndarray
 
     def __call__(self) -> Arrays:
-        """The packed Sightings, the `ground` shown as WKB, and a `thumbnail` of the `extent` read.
+        """The packed Sightings, the `ground` shown as WKB, its `detail`, and a `thumbnail` of the
+        `extent` read.
 
         Empty if the window shows no ground.
         """
@@ -62,6 +64,7 @@ class WindowTask:
         return Sightings(in_file[owned], xyz, picture).pack() | {
             "ground": np.frombuffer(self._ground(mask, low, high).wkb, np.uint8),
             "thumbnail": self._thumbnail(rgb, mask, high - low),
+            "detail": np.array(detail(rgb, shown=mask)),
             "extent": np.append(low, high),
         }
 
