@@ -8,14 +8,16 @@ from agricount.runtime.errors import AgricountError
 if TYPE_CHECKING:
     from agricount.counting.detect import detect
     from agricount.planning.plan import plan
+    from agricount.review.review import open_review
     from agricount.yields.estimate import estimate_yield
 
 __version__ = "0.2.0"
-__all__ = ["AgricountError", "detect", "estimate_yield", "plan"]
+__all__ = ["AgricountError", "detect", "estimate_yield", "open_review", "plan"]
 
 _HOMES = {
     "detect": "agricount.counting.detect",
     "estimate_yield": "agricount.yields.estimate",
+    "open_review": "agricount.review.review",
     "plan": "agricount.planning.plan",
 }
 

@@ -19,6 +19,7 @@ from agricount.cli import (
     mosaic,
     plan,
     predict,
+    review,
     train,
     yield_,
 )
@@ -68,6 +69,7 @@ def main(quiet: bool) -> None:
 for module in (
     plan,
     detect,
+    review,
     yield_,
     inspect,
     batch,

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from agricount.detection.model_file import ModelCard
+from agricount.labels.labelled import UNSURE_CLASS
 from agricount.labels.matching import REACH, match_points
-from agricount.labels.points import POINTS_FILE, UNSURE_CLASS
+from agricount.labels.points import POINTS_FILE
+from agricount.labels.provenance import image_digest
 from agricount.review.estimator import FEWEST_PATCHES, ReviewEstimate, Tally, estimate_from
 from agricount.review.folder import Mark, ReviewFolder, folder_for
 from agricount.review.ground import Dots, Ground, is_within
@@ -17,7 +19,6 @@ from agricount.review.patches import Patch
 from agricount.review.raster_ground import RasterGround
 from agricount.review.survey_ground import FlightGround, SurveyGround
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.files import file_hash
 from agricount.survey.reading import SurveyFile
 
 log = logging.getLogger(__name__)
@@ -63,10 +64,10 @@ def estimate_of(ground: Ground, folder: ReviewFolder) -> ReviewEstimate | None:
 
 def has_trained(card: ModelCard | None, folder: ReviewFolder, patch: Patch) -> bool:
     """Whether the model may have learnt from the patch, which then cannot vouch for it."""
-    if not (seen := getattr(card, "seen_images", ())):
+    if card is None or not card.seen_images:
         return False
     path = folder.path / patch.image
-    return not path.is_file() or file_hash(path)[:16] in seen
+    return not path.is_file() or image_digest(path) in card.seen_images
 
 
 def chances_of(sample: Sequence[Patch], drawn: Sequence[Patch]) -> np.ndarray:
@@ -85,7 +86,7 @@ def tally(ground: Ground, patch: Patch, marks: Sequence[Mark], dots: Dots) -> Ta
     names = np.array([spellings.get(mark.name.casefold(), mark.name) for mark in marks], object)
     xy = np.reshape([mark[:2] for mark in marks], (-1, 2)) + patch.window[:2]
     sure = names != UNSURE_CLASS
-    reach_px = max(REACH * patch.fruit_px, LEAST_REACH_PX)
+    reach_px = max(REACH * patch.side_px, LEAST_REACH_PX)
     marked, dotted = match_points(xy, dots.xy, reach_px)
 
     counted = dots.owned & is_within(dots.xy, patch.cell)
@@ -103,9 +104,8 @@ def tally(ground: Ground, patch: Patch, marks: Sequence[Mark], dots: Dots) -> Ta
 
 def _require_on_patch(patch: Patch, marks: Sequence[Mark], folder: ReviewFolder) -> None:
     """Points that a script gave in the whole photo's pixels would pass for no fruit at all."""
-    slack = patch.fruit_px
     for x, y, _ in marks:
-        if not (-slack <= x <= patch.width + slack and -slack <= y <= patch.height + slack):
+        if not patch.shows(x, y):
             raise AgricountError(
                 f"{folder.path / POINTS_FILE}: the point at {x:g}, {y:g} is off {patch.image}, "
                 f"which is {patch.width} by {patch.height}. Give pixels of the patch."

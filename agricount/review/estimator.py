@@ -13,7 +13,7 @@ from scipy.special import betaincinv, stdtrit
 
 FEWEST_PATCHES = 2  # one patch shows nothing of how patches differ
 UPPER_QUANTILE = 0.975
-UNSEEN_MISTAKES = 1.0  # a sample with few mistakes, or none, may just have been lucky
+UNSEEN_CLUMPS = 0.35  # of missed fruit; it makes simulated intervals hold 95% of the time
 GEOMETRY_SIGMA = 0.005  # fruit lost or repeated at the seams between photos, which no patch shows
 WIDEST_FACTOR = 100  # an interval never reaches further than this from its estimate
 
@@ -94,7 +94,9 @@ def estimate_from(
     counts, covariance = sample.jackknife(
         _corrected(sample.sums(fruit), sample.sums(boxes), totals)
     )
-    covariance += _unseen_covariance(sample, counts, totals, boxes.sum())
+    unseen = _unseen_variance(sample, fruit.sum(axis=1), found, totals.sum() / (boxes.sum() + 1))
+    covariance += unseen * np.diag((counts + 1) / (counts + 1).sum())
+    covariance += GEOMETRY_SIGMA**2 * np.outer(counts, counts)
     return ReviewEstimate(
         checked=len(tallies),
         recall=_share(sample, found, fruit.sum(axis=1)),
@@ -141,15 +143,20 @@ def _corrected(fruit: np.ndarray, boxes: np.ndarray, totals: np.ndarray) -> np.n
     return possible * counts.sum(axis=1, keepdims=True) / possible.sum(1, keepdims=True).clip(1e-9)
 
 
-def _unseen_covariance(
-    sample: _Sample, counts: np.ndarray, totals: np.ndarray, boxes_checked: float
-) -> np.ndarray:
-    """The error that the spread between patches does not show."""
-    missed = np.mean((1 - sample.chances) / sample.chances**2)
-    false = np.mean(1 - sample.chances) * (totals.sum() / (boxes_checked + 1)) ** 2
-    shares = (counts + 1) / (counts + 1).sum()
-    mistakes = UNSEEN_MISTAKES * max(missed, false) * np.diag(shares)
-    return mistakes + GEOMETRY_SIGMA**2 * np.outer(counts, counts)
+def _unseen_variance(
+    sample: _Sample, fruit: np.ndarray, found: np.ndarray, boxes_per_checked: float
+) -> float:
+    """The error that the spread between patches does not show, since a sample can be lucky.
+
+    It allows for one more false box, and for a clump of missed fruit where there are no
+    detections. Such clumps are likelier the more the detector misses.
+    """
+    missed, weights = fruit - found, 1 / sample.chances
+    missed_share = missed @ weights / (fruit @ weights) if fruit.any() else 1.0
+    clump = missed @ missed / max(missed.sum(), 1e-9)  # the size of a typical missed fruit's clump
+    in_one_patch = max(UNSEEN_CLUMPS * (missed_share * clump) ** 2, missed_share)
+    unsampled = 1 - sample.chances
+    return float(np.mean(unsampled * (in_one_patch * weights**2 + boxes_per_checked**2)))
 
 
 def _count(sample: _Sample, value: float, variance: float) -> Estimate:

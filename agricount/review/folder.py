@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import filelock
 import pandas as pd
-from pydantic import Field
 
 from agricount.labels.points import (
     COLUMNS,
@@ -23,10 +22,11 @@ from agricount.labels.points import (
     read_points,
     write_points,
 )
+from agricount.review.notes import Notes
 from agricount.review.patches import Patch, read_patches, write_patches
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import read_text
 from agricount.runtime.outputs import whole_file
-from agricount.runtime.validation import Checked
 
 ENDING = ".review"
 NOTES_FILE = "review.json"
@@ -41,28 +41,6 @@ class Mark(NamedTuple):
     name: str  # its class
 
 
-class RasterFrame(Checked):
-    """Where an orthomosaic's pixels lie, so that the estimate does not need the raster."""
-
-    size: tuple[int, int]
-    transform: tuple[float, float, float, float, float, float]
-    crs: str
-
-
-class Notes(Checked):
-    """What a review remembers beside its two tables."""
-
-    format_version: Literal[1] = 1
-    seed: int = 0
-    proposed_from: str = ""  # the state of the detections that the untouched dots show
-    rasters: dict[str, RasterFrame] = Field(default_factory=dict)  # by photo key
-    # Plain photos have no survey to remember these:
-    model: str | None = None  # from the folder, if it is inside it
-    gsd_mm: float | None = None
-    fruit_px: float | None = None
-    classes: tuple[str, ...] = ()
-
-
 def folder_for(input: Path) -> Path:
     """out.gpkg has out.review, and photos/ has photos.review."""
     named = input if input.name not in ("", "..") else input.resolve()
@@ -73,10 +51,17 @@ class ReviewFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = filelock.FileLock(path / ".lock")
+        self._drawing_lock = filelock.FileLock(path / ".drawing.lock")
         self._parsed: dict[str, tuple[bytes, Any]] = {}
 
     def patches(self) -> list[Patch]:
         return self._read(PATCHES_FILE, read_patches) or []
+
+    def patch(self, image: str) -> Patch:
+        for patch in self.patches():
+            if patch.image == image:
+                return patch
+        raise AgricountError(f"{image} is not in {self.path / PATCHES_FILE}.")
 
     def points(self) -> pd.DataFrame:
         points = self._read(POINTS_FILE, read_points)
@@ -91,26 +76,28 @@ class ReviewFolder:
         return _by_image(self.points())
 
     def notes(self) -> Notes:
-        return self._read(NOTES_FILE, lambda path: Notes.parse(path.read_text("utf-8"), path)) or (
-            Notes()
-        )
+        stored = self._read(NOTES_FILE, lambda path: Notes.parse(read_text(path, 8), path))
+        return stored or Notes()
+
+    def notes_with(self, **changes: Any) -> Notes:
+        """The notes as they would be after those changes, which are checked."""
+        return Notes.parse(dict(self.notes()) | changes, "The review's settings")
+
+    def as_proposed(self) -> set[str]:
+        """The images whose points are just what the detector proposed."""
+        marks, proposed = self.marks(), _by_image(self._proposed())
+        images = (patch.image for patch in self.patches())
+        return {i for i in images if set(marks.get(i, [])) == set(proposed.get(i, []))}
 
     def untouched(self) -> set[str]:
-        """The images that are not checked, and still show just what the detector proposed."""
-        marks, proposed = self.marks(), _by_image(self._proposed())
-        return {
-            patch.image
-            for patch in self.patches()
-            if not patch.checked
-            and set(marks.get(patch.image, [])) == set(proposed.get(patch.image, []))
-        }
+        """The images that hold none of a person's work."""
+        return self.as_proposed() - {patch.image for patch in self.patches() if patch.checked}
 
     def next_number(self) -> int:
         """A number for a new image, which no file, patch or leftover point has had."""
         names = [*self.points()["image"].unique(), *(patch.image for patch in self.patches())]
         names += [path.name for path in self.path.glob("patches/*")]
-        numbers = (re.search(r"(\d{1,9})\.jpg$", name) for name in names)
-        return max((int(found[1]) for found in numbers if found), default=0) + 1
+        return max(map(image_number, names), default=0) + 1
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -119,9 +106,16 @@ class ReviewFolder:
         with self._lock:
             yield
 
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Holds off others who would draw patches. Edits go on meanwhile."""
+        self.path.mkdir(exist_ok=True)
+        with self._drawing_lock:
+            yield
+
     def note(self, **changes: Any) -> None:
         with self.locked():
-            notes = Notes.parse(dict(self.notes()) | changes, self.path / NOTES_FILE)
+            notes = self.notes_with(**changes)
             if notes != self.notes():
                 with whole_file(self.path / NOTES_FILE) as draft:
                     draft.write_text(notes.model_dump_json(indent=2), "utf-8")
@@ -134,17 +128,25 @@ class ReviewFolder:
                     self.path / name, pd.concat([old[~old["image"].isin(marks)], _table(marks)])
                 )
 
+    def add(self, patches: Sequence[Patch], marks: Mapping[str, Sequence[Mark]]) -> None:
+        """Adds patches whose pictures are saved. The rows come last, so each is complete."""
+        with self.locked():
+            self.propose(marks)
+            self.write_patches([*self.patches(), *patches])
+
     def write_patches(self, patches: Sequence[Patch]) -> None:
         write_patches(self.path / PATCHES_FILE, patches)
 
     def edit(
-        self, image: str, add: Sequence[Mark], remove: Sequence[Mark], checked: bool | None
+        self,
+        image: str,
+        add: Sequence[Mark] = (),
+        remove: Sequence[Mark] = (),
+        checked: bool | None = None,
     ) -> None:
         """Changes one patch. Making the same change twice does no harm."""
         with self.locked():
-            patches = self.patches()
-            if image not in {patch.image for patch in patches}:
-                raise AgricountError(f"{image} is no longer in {PATCHES_FILE}.")
+            patch = self.patch(image)
             if add or remove:
                 points = self.points()
                 for mark in (*remove, *add):
@@ -152,9 +154,8 @@ class ReviewFolder:
                     points = points[(points["image"] != image) | (gaps > SAME_POINT_PX)]
                 write_points(self.path / POINTS_FILE, pd.concat([points, _table({image: add})]))
             if checked is not None:
-                self.write_patches(
-                    [replace(p, checked=checked) if p.image == image else p for p in patches]
-                )
+                changed = replace(patch, checked=checked)
+                self.write_patches([changed if p.image == image else p for p in self.patches()])
 
     def _proposed(self) -> pd.DataFrame:
         points = self._read(PROPOSED_FILE, read_points)
@@ -170,6 +171,12 @@ class ReviewFolder:
         if known is None or known[0] != content:
             known = self._parsed[name] = content, parse(path)
         return known[1]
+
+
+def image_number(image: str) -> int:
+    """12 for patches/0012.jpg, and 0 for a name that we did not give."""
+    found = re.search(r"(\d{1,9})\.jpg$", image)
+    return int(found[1]) if found else 0
 
 
 def _table(marks: Mapping[str, Sequence[Mark]]) -> pd.DataFrame:

@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from agricount.detection.model_file import ModelCard
-from agricount.geometry.boxes import Window
+from agricount.geometry.boxes import Boxes, Window
+from agricount.review.notes import RasterFrame
 from agricount.review.patches import Patch
 
 SAME_PHOTOS = 0.9  # a review holds while this share of its survey's photos is unchanged
@@ -27,6 +29,13 @@ class Dots:
     owned: np.ndarray
     side_px: np.ndarray  # NaN where the photo has no box for it
     z_m: np.ndarray  # NaN where it is not known
+
+    @classmethod
+    def of(cls, boxes: Boxes, classes: Sequence[str]) -> "Dots":
+        """A model's boxes, all of them owned, at unknown heights."""
+        names, count = np.array(classes, object)[boxes.label], len(boxes)
+        sides = boxes.sizes.max(axis=1)
+        return cls(boxes.centres, names, np.ones(count, bool), sides, np.full(count, np.nan))
 
     def __getitem__(self, rows: np.ndarray) -> "Dots":
         return Dots(*(values[rows] for values in vars(self).values()))
@@ -54,8 +63,10 @@ class Ground(ABC):
 
     key: str  # equal keys mean the very same photos
     state: str  # changes whenever the detections may have
+    crop: str  # its name, which is empty for a new crop
     classes: tuple[str, ...]
     card: ModelCard | None  # of the model that made the detections
+    model_path: Path | None  # where that model was
     photo_keys: dict[str, str]  # from each photo's content; empty where that was not recorded
 
     @abstractmethod
@@ -81,6 +92,10 @@ class Ground(ABC):
     def photo_key(self, photo: str) -> str:
         return self.photo_keys[photo]
 
+    def frames(self) -> dict[str, RasterFrame]:
+        """What to remember of a raster, so that the estimate can do without it."""
+        return {}
+
     def owned_areas(self, photo: str, cells: np.ndarray) -> np.ndarray:
         """Roughly what share of each (n, 4) cell the photo owns; 0 only if it owns none."""
         return np.ones(len(cells))
@@ -95,7 +110,11 @@ class Ground(ABC):
 
     def expected_fruit_px(self, photo: str) -> float | None:
         """The side of a fruit as the model knows it."""
-        return self.card and self.card.fruit_px / self.card.scale_for(self.gsd_mm(photo))
+        return self.card and self.card.fruit_px / self.scale_for(self.card, photo)
+
+    def scale_for(self, card: ModelCard, photo: str) -> float:
+        """The factor by which a photo is resized for that model."""
+        return card.scale_for(self.gsd_mm(photo))
 
     @cached_property
     def detected(self) -> dict[str, int]:

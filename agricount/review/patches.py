@@ -6,13 +6,16 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from agricount.geometry.boxes import Window
-from agricount.labels.points import FORMULA_GUARD, image_name, optional_numbers, is_checked
+from agricount.labels.points import FORMULA_GUARD, image_name, is_checked, optional_numbers
 from agricount.runtime.csv_files import write_csv
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.sheets import Row, read_sheet
+
+GUESSED_FRUIT_PX = 24  # for a new crop, until the user says
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,26 @@ class Patch:
     cell_y1: int
     draw: int  # which draw picked the cell, from 1
     one_in: float  # one draw in so many picks this cell
-    fruit_px: float
+    fruit_px: float  # the side of a typical fruit
     gsd_mm: float
     photo_key: str  # from the photo's content
     drawn_from: str  # the survey as it was then
     photos: int  # how many photos that survey had
     other_columns: dict[str, str] = field(default_factory=dict)  # the user's own
+
+    @property
+    def side_px(self) -> float:
+        """The side of a typical fruit, or a guess at it."""
+        return self.fruit_px or GUESSED_FRUIT_PX
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.array([self.x0 + self.width / 2, self.y0 + self.height / 2])
+
+    def shows(self, x: float, y: float) -> bool:
+        """Whether a fruit whose middle is at that pixel of the patch can show on it."""
+        slack = self.side_px
+        return -slack <= x <= self.width + slack and -slack <= y <= self.height + slack
 
     @property
     def window(self) -> Window:
@@ -54,7 +71,7 @@ class Patch:
 
 
 COLUMN_TYPES = {item.name: item.type for item in fields(Patch) if item.name != "other_columns"}
-NEVER_ZERO = "width", "height", "cell_x1", "cell_y1", "draw", "one_in", "fruit_px", "photos"
+NEVER_ZERO = "width", "height", "cell_x1", "cell_y1", "draw", "one_in", "photos"
 
 
 def read_patches(path: Path) -> list[Patch]:
@@ -78,7 +95,7 @@ def read_patches(path: Path) -> list[Patch]:
 def write_patches(path: Path, patches: Sequence[Patch]) -> None:
     rows = [asdict(patch) | {"checked": int(patch.checked)} for patch in patches]
     for row in rows:
-        row |= row.pop("other_columns") | {"gsd_mm": row["gsd_mm"] or None}
+        row |= row.pop("other_columns") | {k: row[k] or None for k in ("gsd_mm", "fruit_px")}
     write_csv(pd.DataFrame(rows), path, digits=14)
 
 

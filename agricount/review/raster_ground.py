@@ -12,33 +12,42 @@ from affine import Affine
 
 from agricount.fields import site
 from agricount.geometry.boxes import Window
-from agricount.review.folder import RasterFrame
 from agricount.review.ground import Dots, Sheets, split_evenly
+from agricount.review.notes import RasterFrame
 from agricount.review.survey_ground import BOX_FIELDS, SurveyGround
+from agricount.runtime.errors import AgricountError
 from agricount.survey.reading import SurveyFile
 
 if TYPE_CHECKING:
     from agricount.imagery.raster import Raster
 
 SHEET_PX = 4096
+SAME_PLACE_M = 0.01
 DETECTIONS_TO_STEER = 20_000  # about so many are read, to see where the fruit is
 
 
 class RasterGround(SurveyGround):
-    """`frames` are those of earlier draws, by their survey's key or their photo's."""
+    """`frames` are those of earlier draws, by the key of the raster or else of its survey."""
 
     def __init__(
         self, survey: SurveyFile, input: Path | None, frames: Mapping[str, RasterFrame]
     ) -> None:
         super().__init__(survey, input)
-        ((self.photo, photo_key),) = self.photo_keys.items()
-        self._known_frame = frames.get(photo_key or self.key)
+        (self.photo,) = self.photo_keys
+        if survey.info.photos_hash:  # which, unlike the file's own hash, covers a VRT's tiles
+            self.photo_keys = {self.photo: f"p{survey.info.photos_hash}"}
+        self._known_frame = frames.get(self.photo_key(self.photo) or self.key)
 
     @cached_property
     def raster(self) -> "Raster":
         from agricount.imagery.raster import Raster  # the estimate alone never needs rasterio
 
-        return Raster.open(self.path_of(self.photo))
+        raster = Raster.open(self.path_of(self.photo))
+        corners = raster.to_map(shapely.get_coordinates(shapely.box(0, 0, *raster.size)))
+        gaps = shapely.distance(shapely.points(corners), self.used.geometry.iloc[0].boundary)
+        if not gaps.max() < SAME_PLACE_M:
+            raise AgricountError(f"{raster.path} is not the raster of {self.survey.path}.")
+        return raster
 
     @cached_property
     def frame(self) -> RasterFrame:
@@ -49,8 +58,7 @@ class RasterGround(SurveyGround):
         )
 
     def frames(self) -> dict[str, RasterFrame]:
-        """What to remember, for the next RasterGround."""
-        return dict.fromkeys([self.key, self.photo_key(self.photo)], self.frame)
+        return {self.photo_key(self.photo) or self.key: self.frame}
 
     def sheets(self) -> Sheets:
         windows = split_evenly((0, 0, *self.frame.size), SHEET_PX)

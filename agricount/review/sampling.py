@@ -15,9 +15,10 @@ from scipy.spatial import KDTree
 
 from agricount.geometry.boxes import Window
 from agricount.review.ground import Dots, Ground, split_evenly
-from agricount.review.patches import Patch
+from agricount.review.patches import GUESSED_FRUIT_PX, Patch
 
-BY_DETECTIONS = 0.75  # of the draws; the rest go by area, to find what the detector never sees
+BY_DETECTIONS = 0.8  # of the draws; the rest go by area, to find what the detector never sees
+COUNT_POWER = 0.6  # below 1, since a cell with few detections may be one where most are missed
 EVENLY_BY_BLOCK = 0.2  # of the draws, so that a small or bare block is not passed over
 GOLDEN_STEP = (5**0.5 - 1) / 2  # the step that fills an interval most evenly
 MOST_FRUITLESS_DRAWS = 3000  # in a row: then the ground has been used up
@@ -26,7 +27,6 @@ CELL_SIDES = 16, 14, 12, 10, 8, 6  # to choose from, in fruit sides
 MOST_FRUIT = 20  # in a typical cell: about 15 seconds of checking
 RIM_SIDES = 0.6  # round the cell, in fruit sides
 SMALLEST_CELL_PX = 48
-GUESSED_FRUIT_PX = 24  # for a new crop, until the user says
 FEWEST_TO_MEASURE = 10  # boxes, for the size of a fruit
 
 
@@ -73,7 +73,9 @@ class Sampler:
             cells, photo = self._cells_of(sheet), self.sheets.photos[sheet]
             if not cells.chances.any():
                 continue
-            row, _ = _pick(cells.chances, within)
+            # In their own order, the cells could fall into step with the sequence.
+            shuffled = np.random.default_rng([seed, sheet]).permutation(len(cells.chances))
+            row = shuffled[_pick(cells.chances[shuffled], within)[0]]
             x0, y0, x1, y1 = cells.xyxy[row].tolist()
             if not any(x0 < c[2] and c[0] < x1 and y0 < c[3] and c[1] < y1 for c in taken[photo]):
                 taken[photo].append((x0, y0, x1, y1))
@@ -84,7 +86,7 @@ class Sampler:
     def patch(self, draw: Draw, image: str) -> Patch:
         """The row of patches.csv for a draw."""
         ground, fruit_px = self.ground, self.fruit_px(draw.photo)
-        rim = round(RIM_SIDES * fruit_px)
+        rim = round(RIM_SIDES * (fruit_px or GUESSED_FRUIT_PX))
         x0, y0 = np.subtract(draw.cell[:2], rim).clip(0).tolist()
         x1, y1 = np.add(draw.cell[2:], rim).clip(0, ground.size(draw.photo)).tolist()
         block, _ = ground.whereabouts(draw.photo, np.array([x0 + x1, y0 + y1]) / 2)
@@ -92,20 +94,19 @@ class Sampler:
             *(image, draw.photo, x0, y0, x1 - x0, y1 - y0, False, block, *draw.cell),
             draw=draw.number,
             one_in=round(1 / draw.chance, 2),
-            fruit_px=round(fruit_px, 1),
+            fruit_px=round(fruit_px or 0, 1),
             gsd_mm=round(ground.gsd_mm(draw.photo) or 0, 4),
             photo_key=ground.photo_key(draw.photo),
             drawn_from=ground.key,
             photos=len(ground.photo_keys),
         )
 
-    def fruit_px(self, photo: str) -> float:
-        """The side of a typical fruit in that photo."""
+    def fruit_px(self, photo: str) -> float | None:
+        """The side of a typical fruit in that photo, if it is known."""
         measured_in, dots = self._busiest
         sides = dots.side_px[np.isfinite(dots.side_px)]
         if self._stated_fruit_px or len(sides) < FEWEST_TO_MEASURE:
-            expected = self._stated_fruit_px or self.ground.expected_fruit_px(photo)
-            return expected or GUESSED_FRUIT_PX
+            return self._stated_fruit_px or self.ground.expected_fruit_px(photo)
         there, here = self.ground.gsd_mm(measured_in), self.ground.gsd_mm(photo)
         return float(np.median(sides)) * (there / here if there and here else 1)
 
@@ -123,7 +124,7 @@ class Sampler:
         photo, dots = self._busiest
         tree, some = KDTree(dots.xy), dots.xy[:: len(dots.xy) // 500 + 1]
         for sides in CELL_SIDES:
-            reach_px = sides * self.fruit_px(photo) / 2
+            reach_px = sides * (self.fruit_px(photo) or GUESSED_FRUIT_PX) / 2
             crowds = tree.query_ball_point(some, reach_px, p=np.inf, return_length=True)
             if not len(some) or crowds.mean() <= MOST_FRUIT:
                 return sides
@@ -141,7 +142,8 @@ class Sampler:
 
     def _weigh_cells(self, sheet: int) -> _Cells:
         photo = self.sheets.photos[sheet]
-        side_px = max(self._cell_sides * self.fruit_px(photo), SMALLEST_CELL_PX)
+        fruit_px = self.fruit_px(photo) or GUESSED_FRUIT_PX
+        side_px = max(self._cell_sides * fruit_px, SMALLEST_CELL_PX)
         cells = split_evenly(self._window(sheet), side_px)
         areas = self.ground.owned_areas(photo, cells)
         if not areas.any():
@@ -150,7 +152,7 @@ class Sampler:
         dots = self.ground.dots(photo, (*owned[:, :2].min(axis=0), *owned[:, 2:].max(axis=0)))
         x, y = dots.xy[dots.owned].T
         edges = np.unique(cells[:, 1::2]), np.unique(cells[:, ::2])
-        counts = np.histogram2d(y, x, edges)[0].ravel()
+        counts = np.histogram2d(y, x, edges)[0].ravel() ** COUNT_POWER
         chances = self._by_area[sheet] * areas / areas.sum()
         chances += self._by_detections[sheet] * counts / max(counts.sum(), 1)
         return _Cells(cells, chances / chances.sum())

@@ -17,7 +17,7 @@ from agricount.geometry.shots import Pose
 from agricount.imagery import pixels
 from agricount.review.ground import Dots, Ground, Sheets
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.files import file_stamp, fingerprint
+from agricount.runtime.files import file_hash, fingerprint
 from agricount.survey.reading import SurveyFile
 from agricount.survey.stored_pose import pose_from_json
 
@@ -26,11 +26,8 @@ NEAREST_HEIGHTS = 5  # a missed fruit is taken to hang at the height of one of s
 PROBES = 3  # along each side of a cell, to see how much of it a photo owns
 MARGINAL_SHARE = 0.02  # the weight of ground that a photo owns only at an unusual height
 LEAST_AREA_SHARE = 0.02  # of the mean, for a photo that seems to own nothing
+LARGEST_TO_HASH = 1 << 30  # bytes: a larger raster would keep the first patch waiting
 JPEG_BLOCK_ROWS = 32  # decoded beyond a patch, whose last rows borrow colour from below
-
-
-def content_key(path: Path) -> str:
-    return fingerprint(file_stamp(path)[::2])
 
 
 def survey_state(path: Path) -> str:
@@ -47,6 +44,8 @@ class SurveyGround(Ground):
         self.survey, self.input = survey, input or Path(survey.info.input)
         self.key = f"s{survey.info.inputs_hash[:12]}"  # a letter keeps it text in a spreadsheet
         self.state = survey_state(survey.path)
+        self.crop = survey.info.crop_profile.name
+        self.model_path = Path(path) if (path := survey.info.settings.get("model_path")) else None
         self.classes, self.card = survey.info.classes, survey.info.model_card
         self.used = survey.photos[survey.photos["status"] != "skipped"].set_index("photo")
         keys = self.used.get("content_key", pd.Series("", self.used.index))
@@ -69,9 +68,6 @@ class SurveyGround(Ground):
     def gsd_mm(self, photo: str) -> float:
         return float(self.used.at[photo, "gsd_mm"])
 
-    def photo_key(self, photo: str) -> str:
-        return f"p{content_key(self.path_of(photo))}"
-
     def whereabouts(self, photo: str, xy: np.ndarray) -> tuple[str, tuple[float, float]]:
         place = self.to_map(photo, xy[None])
         block = [*self.blocks.names, ""][self.blocks.locate(place)[0]]
@@ -83,12 +79,20 @@ class SurveyGround(Ground):
         path = self.input if self.input.is_file() else self.input / photo
         if not path.is_file():
             raise AgricountError(f"{path} is missing. Put it back, or say where with --photos.")
-        if self.photo_keys[photo] not in ("", f"p{content_key(path)}"):
+        if self._has_changed(photo, path):
             raise AgricountError(
                 f"{path} has changed since {self.survey.path} was made. Run `agricount detect` "
                 "again, or say where the surveyed photos are with --photos."
             )
         return path
+
+    def _has_changed(self, photo: str, path: Path) -> bool:
+        surveyed = as_text(self.used.loc[photo].get("content_key"))
+        return (
+            bool(surveyed)
+            and path.stat().st_size <= LARGEST_TO_HASH
+            and file_hash(path) != surveyed
+        )
 
     def detections_over(self, corners: np.ndarray) -> pd.DataFrame:
         """Those in the bounds of (n, 2) map points, with `x`, `y` and the survey's class names."""
@@ -121,6 +125,10 @@ class FlightGround(SurveyGround):
             detections=self.used["count"].to_numpy(float),
             blocks=self.blocks.locate(nadirs),
         )
+
+    def photo_key(self, photo: str) -> str:
+        """A survey of format 1 has no keys, but the one that replaces it will have these."""
+        return self.photo_keys[photo] or f"p{file_hash(self.path_of(photo))}"
 
     def size(self, photo: str) -> tuple[int, int]:
         return self._pose(photo).camera.lens.size
@@ -200,7 +208,12 @@ class FlightGround(SurveyGround):
     def _pose(self, photo: str) -> Pose:
         """Poses are read as they are needed, since a review visits few of a large flight's."""
         if photo not in self._poses:
-            self._poses[photo] = pose_from_json(self.used.at[photo, "pose"])
+            try:
+                self._poses[photo] = pose_from_json(self.used.at[photo, "pose"])
+            except ValueError as error:
+                raise AgricountError(
+                    f"{self.survey.path}: the pose of {photo} is damaged."
+                ) from error
         return self._poses[photo]
 
     def _around(self, photo: str) -> Neighbourhood:

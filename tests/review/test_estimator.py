@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from agricount.review.estimator import Tally, estimate_from
+from agricount.review.sampling import BY_DETECTIONS, COUNT_POWER
 
 
 def tally_of(fruit, found, false):
@@ -41,3 +43,23 @@ def test_without_detections_the_count_comes_from_the_patches_alone():
 def test_bare_patches_give_no_recall():
     found = estimate_from([tally_of(0, 0, 0)] * 3, np.full(3, 0.1), {"ripe": 0})
     assert found.recall is None and found.count.low == 0 < found.count.high
+
+
+@pytest.mark.parametrize(("recall_logit", "most_width"), [(2.4, 0.1), (0, 0.4)])
+def test_the_interval_holds_95_times_in_100(recall_logit, most_width):
+    rng = np.random.default_rng(0)
+    fruit = rng.poisson(rng.gamma(2, 5, 5000)) * (rng.random(5000) < 0.4)
+    found = rng.binomial(fruit, expit(rng.normal(recall_logit, 0.8, 5000)))
+    false = rng.poisson(0.05 * fruit + 0.05)
+    steer = (found + false) ** COUNT_POWER
+    chances = BY_DETECTIONS * steer / steer.sum() + (1 - BY_DETECTIONS) / 5000
+    counts = [
+        estimate_from(
+            list(map(tally_of, fruit[cells], found[cells], false[cells])),
+            30 * chances[cells],
+            {"ripe": (found + false).sum()},
+        ).count
+        for cells in rng.choice(5000, (1000, 30), p=chances)
+    ]
+    assert 0.93 <= np.mean([count.low <= fruit.sum() <= count.high for count in counts]) <= 0.97
+    assert np.median([(c.high - c.low) / 2 / c.value for c in counts]) < most_width
