@@ -13,7 +13,7 @@ from agricount.review.estimate import review_estimate
 from agricount.review.folder import folder_for
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import file_hash, file_stamp, fingerprint
-from agricount.survey.endings import Ending
+from agricount.survey.endings import PLOT_FILES, Ending
 from agricount.survey.reading import SurveyFile
 from agricount.yields.calibration import Calibration
 from agricount.yields.carrying import carry
@@ -132,12 +132,12 @@ def _run(flight: Flight, samples: Path | None, calibration: Path | None) -> None
         farm=farm.farm or flight.path.parent.name,
         note=farm.note,
     )
-    has_plots = flight.survey.with_suffix(Ending.PLOT_LAYERS).exists()
+    has_plots = any(flight.survey.with_suffix(ending).exists() for ending in PLOT_FILES)
     if not farm.plots or samples or has_plots:
         run()
         return
     if not calibration and published_table(flight.survey) is not None:
-        run()  # since a run for plots would leave an outdated report as it is
+        run()  # a run for plots alone would spare a report whose samples are gone
     try:
         run(plots=farm.plots)
     except NoRoomError as error:
