@@ -9,6 +9,7 @@ import shapely
 from agricount.fields.polygons import points_inside
 from agricount.fields.row_gaps import headlands_m
 from agricount.fields.row_pattern import RowPattern, find_pattern
+from agricount.fields.row_spacing import leftmost, mean_spacing_m, on_one_comb
 from agricount.fields.row_tracing import Trace, trace_rows, turned_axes
 from agricount.fields.rows import Rows, clip_lines, cut_lines, cut_stretches
 
@@ -16,7 +17,8 @@ NEARLY_ALL = 0.85  # of a block: seen this much, it has no rows left to allow fo
 FEWEST_IN_PATCH = 5  # points
 NEAR_ROW = 0.25  # in spacings; half of a rowless field's fruit lies this near any set of lines
 LEAST_NEAR_SHARE = 0.66
-SURE_OF_COMB = 9.5  # Rayleigh's statistic, which chance passes once in 13,000 tries
+STRAIGHT_DEG = 6  # stations whose headings scatter less than this share one heading
+WIDEST_LONE_ROW_M = 3.0  # a wider band with no neighbours is a planting, not a row
 
 
 def find_rows(
@@ -39,12 +41,11 @@ def find_rows(
     if not members:
         return None
     patches = patches[[number for number, _ in members]]
-    traces = [
-        trace_rows(xy[own], patch.area, pattern)
-        for patch, (_, own) in zip(patches, members, strict=True)
-    ]
+    traces = _traced([xy[own] for _, own in members], patches, pattern)
     rows = _linked(traces, patches, block, seen, pattern)
     if rows is None or not holds_the_fruit(rows, xy):
+        return None
+    if len(rows) == 1 and rows.width_m > min(WIDEST_LONE_ROW_M, 0.6 * rows.spacing_m):
         return None
     return _without_headlands(rows, xy, block, seen) if _is_whole(block, seen) else rows
 
@@ -104,6 +105,17 @@ def _is_whole(block: shapely.Geometry, seen: shapely.Geometry) -> bool:
     return bool(seen.area >= NEARLY_ALL * block.area)
 
 
+def _traced(points: list[np.ndarray], patches: np.ndarray, pattern: RowPattern) -> list[Trace]:
+    """The rows in each patch. One station shows their heading poorly, so straight rows share it."""
+    pairs = list(zip(points, shapely.area(patches), strict=True))
+    traces = [trace_rows(xy, area_m2, pattern) for xy, area_m2 in pairs]
+    headings = [trace.heading for trace in traces]
+    if len(traces) == 1 or np.degrees(np.std(headings)) > STRAIGHT_DEG:
+        return traces
+    shared = replace(pattern, heading=float(np.median(headings)), is_exact=True)
+    return [trace_rows(xy, area_m2, shared) for xy, area_m2 in pairs]
+
+
 def _linked(
     traces: list[Trace],
     patches: np.ndarray,
@@ -116,14 +128,14 @@ def _linked(
     heading = float(np.average([trace.heading for trace in traces], weights=fruit))
     width_m = float(np.average([trace.width_m for trace in traces], weights=fruit))
     unseen = block.difference(seen)
-    spacing_m = _mean_spacing_m(traces, patches, width_m) or pattern.period_m
+    spacing_m = mean_spacing_m(traces, patches, width_m) or pattern.period_m
     if len(traces) == 1:
         axis = turned_axes(heading)[1]
-        beyond_m = _leftmost(patches[0], axis) - _leftmost(block, axis)
+        beyond_m = leftmost(patches[0], axis) - leftmost(block, axis)
         firsts = np.array([0 if _is_whole(block, seen) else round(beyond_m / spacing_m)])
         numbered = not firsts[0]
     else:
-        heading, spacing_m, firsts, numbered = _on_one_comb(traces, block, heading, spacing_m)
+        heading, spacing_m, firsts, numbered = on_one_comb(traces, block, heading, spacing_m)
 
     pieces: dict[int, list[tuple[np.ndarray, shapely.Geometry]]] = {}
     for trace, patch, first in zip(traces, patches, firsts, strict=True):
@@ -146,61 +158,6 @@ def _linked(
     return Rows(
         names, lines[kept], length_m[kept], stretches, spacing_m, width_m, in_block_m, numbered
     )
-
-
-def _leftmost(ground: shapely.Geometry, axis: np.ndarray) -> float:
-    return float((shapely.get_coordinates(ground) @ axis).min())
-
-
-def _mean_spacing_m(traces: list[Trace], patches: np.ndarray, width_m: float) -> float | None:
-    """The mean distance between neighbouring rows, or None if no patch has two."""
-    inner, outer = [], []
-    for trace, patch in zip(traces, patches, strict=True):
-        middles = (trace.paths[:, 1:] + trace.paths[:, :-1]) / 2
-        ahead = np.diff(trace.paths, axis=1)
-        right = ahead[..., ::-1] * (1, -1) / np.linalg.norm(ahead, axis=2, keepdims=True)
-        apart_m = (np.diff(middles, axis=0) * right[1:]).sum(axis=2)
-        # A row that the patch's edge cuts lengthwise seems to lie further in than it does.
-        shapely.prepare(patch)
-        left_in, right_in = (
-            shapely.contains_xy(patch, *(middles + side * width_m * right).T).T
-            for side in (-0.55, 0.55)
-        )
-        whole = left_in & right_in
-        inner.extend(apart_m[whole[1:] & whole[:-1]])
-        outer.extend(apart_m.ravel())
-    return float(np.mean(inner or outer)) if outer else None
-
-
-def _on_one_comb(
-    traces: list[Trace], block: shapely.Geometry, heading: float, spacing_m: float
-) -> tuple[float, float, np.ndarray, bool]:
-    """Fits evenly spaced straight lines to the rows of all the stations.
-
-    Returns their heading and spacing, the line of each station's first row, counted from the
-    block's edge, and whether the stations agree on the lines. They do under RTK.
-    """
-    fullest = [int(trace.counts.argmax()) for trace in traces]
-    marks = np.array([t.paths[n].mean(axis=0) for t, n in zip(traces, fullest, strict=True)])
-    centre = marks.mean(axis=0)
-    extent_m = np.hypot(*np.ptp(marks, axis=0)) + spacing_m
-    step = max(spacing_m / extent_m / 8, 2e-4)  # moves the furthest mark by 1/16 of a spacing
-    headings = heading + np.arange(-0.03, 0.03, step)
-    spacings = spacing_m * (1 + np.arange(-0.03, 0.03, step))
-    across = np.array([(marks - centre) @ turned_axes(angle)[1] for angle in headings])
-    waves = np.array([np.exp(2j * np.pi * across / apart).mean(axis=1) for apart in spacings])
-    best = np.unravel_index(np.abs(waves).argmax(), waves.shape)
-    agreement = abs(waves[best])
-    agreed = bool(agreement > 0.9 and len(marks) * agreement**2 > SURE_OF_COMB)
-    phase = 0.0
-    if agreed:
-        spacing_m, heading = float(spacings[best[0]]), float(headings[best[1]])
-        phase = np.angle(waves[best]) / (2 * np.pi)
-    axis = turned_axes(heading)[1]
-    edge = (_leftmost(block, axis) - centre @ axis) / spacing_m
-    first_line = np.ceil(edge - phase) + phase if agreed else edge + 0.5
-    slots = np.round((marks - centre) @ axis / spacing_m - first_line).astype(int)
-    return heading, spacing_m, slots - fullest, agreed
 
 
 def _through(paths: tuple[np.ndarray, ...], ahead: np.ndarray, reach_m: float) -> shapely.Geometry:

@@ -13,6 +13,7 @@ STRAY_SHARE = 0.08  # of a row's usual fruit: a gap may hold this much, as false
 THIN_SHARE = 0.125  # where more plants than this begin an empty run, runs also come by chance
 FALSE_SHARE = 0.1  # of the gaps in such a thin crop, which chance may account for
 NEIGHBOURS = 5  # rows whose ends show where the planting ends
+PLANTED_SHARE = 0.6  # of a row's usual fruit, on a length that is planted
 FEWEST_FRUIT = 10
 
 
@@ -79,8 +80,17 @@ def headlands_m(rows: Rows, row: np.ndarray, along_m: np.ndarray) -> np.ndarray:
     # An end counts as seen where bare ground shows beyond the last fruit.
     bare_m[~(bare_m > unseen_m + rows.spacing_m) & ~(unseen_m < rows.spacing_m)] = np.nan
     bare_m[unseen_m > 5 * rows.spacing_m] = np.nan
-    usual_m = pd.DataFrame(bare_m.T).rolling(NEIGHBOURS, min_periods=1, center=True).median()
-    return np.nan_to_num(np.minimum(bare_m, usual_m.to_numpy().T) - margin_m).clip(0)
+    nearby = pd.DataFrame(bare_m.T).rolling(NEIGHBOURS, min_periods=1, center=True)
+    usual_m = nearby.median().to_numpy().T
+    ends_m = np.nan_to_num(np.minimum(bare_m, usual_m))
+    # A row that reaches past its neighbours with little fruit there has only a stray box.
+    for end, number in np.argwhere(bare_m < usual_m):
+        from_end_m = line_m[number] - fruit[number] if end else fruit[number]
+        own_m, neighbours_m = bare_m[end, number], usual_m[end, number]
+        beyond = ((from_end_m >= own_m) & (from_end_m < neighbours_m - margin_m)).sum()
+        if beyond < PLANTED_SHARE * per_m * (neighbours_m - own_m):
+            ends_m[end, number] = neighbours_m
+    return (ends_m - margin_m).clip(0)
 
 
 def _by_row(count: int, row: np.ndarray, along_m: np.ndarray) -> list[np.ndarray]:

@@ -31,6 +31,7 @@ class RowPattern:
     heading: float  # of the rows, in radians anticlockwise from east
     period_m: float  # the longest strong wave across the rows
     finest_m: float  # the shortest, which is about six times a row's standard deviation
+    is_exact: bool = False  # whether `heading` is known better than one patch could show it
 
 
 def find_pattern(xy: np.ndarray, patch: np.ndarray, patches: np.ndarray) -> RowPattern | None:

@@ -29,6 +29,7 @@ WEAK_SHARE = 0.3  # of a usual row's fruit; a weaker peak must prove that it is 
 class Trace:
     """A patch's rows, from left to right as one looks along `heading`."""
 
+    xy: np.ndarray  # the points that were traced
     heading: float
     paths: np.ndarray  # (rows, vertices, 2), reaching past the points at both ends
     counts: np.ndarray
@@ -46,7 +47,9 @@ def trace_rows(xy: np.ndarray, area_m2: float, pattern: RowPattern) -> Trace:
     origin = xy[np.square(xy - np.median(xy, axis=0)).sum(axis=1).argmin()]
     per_m = len(xy) / area_m2 * pattern.period_m
     strip_m = max(STRIP_PERIODS * pattern.period_m, POINTS_PER_STRIP / per_m)
-    heading = _local_heading(xy - origin, pattern, FEWEST_STRIPS * strip_m / 2)
+    heading = pattern.heading
+    if not pattern.is_exact:
+        heading = _local_heading(xy - origin, pattern, FEWEST_STRIPS * strip_m / 2)
     axes = turned_axes(heading)
     along, across = axes @ (xy - origin).T
 
@@ -67,7 +70,7 @@ def trace_rows(xy: np.ndarray, area_m2: float, pattern: RowPattern) -> Trace:
     paths = np.stack(np.broadcast_arrays(centres, offsets), axis=-1) @ axes + origin
     # A round bush's fruit spreads over four standard deviations, or five median deviations.
     width_m = max(5 * float(np.median(np.abs(residuals))), pattern.finest_m / 4)
-    return Trace(heading, paths, np.bincount(row, minlength=len(peaks)), width_m)
+    return Trace(xy, heading, paths, np.bincount(row, minlength=len(peaks)), width_m)
 
 
 def _profile(across: np.ndarray, grid: np.ndarray) -> np.ndarray:

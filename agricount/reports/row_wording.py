@@ -78,7 +78,7 @@ def rows_by_block(found: RowFigures, units: Units) -> Cells:
     return [
         {
             _("Block"): Amount(block["block"]),
-            _("Rows"): Amount(local_number(block["rows"])),
+            _("Rows seen"): Amount(local_number(block["rows"])),
             _("Spacing"): Amount(length.text(block["spacing_m"], 2)),
             _("Length seen"): Amount(length.text(block["seen_m"])),
             _("Per {unit}", unit=length.name): Amount(figure(block["per_m"] / length.factor)),

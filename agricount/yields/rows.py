@@ -1,6 +1,7 @@
 """The rows of each block of a survey: the user's own, or else those that can be found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,9 +10,9 @@ import shapely
 
 from agricount.fields.blocks import Blocks
 from agricount.fields.row_file import RowFile
-from agricount.fields.row_finding import find_rows, pattern_of
+from agricount.fields.row_finding import find_rows, pattern_of, share_near
 from agricount.fields.row_picture import rows_in_picture
-from agricount.fields.rows import Rows
+from agricount.fields.rows import Rows, mean_heading
 from agricount.geometry.orthophoto import Canvas
 from agricount.reports.overview import Overview
 from agricount.runtime.errors import AgricountError
@@ -22,6 +23,7 @@ from agricount.yields.fruit import Fruit
 THIN_FRUIT_PER_ROW = 15  # with less, whole rows may have none, and the picture is the better guide
 SMALL_M2 = 400  # of ground seen, which may hold too few rows to show that they repeat
 AROUND_M = 10.0
+AS_GOOD = 0.05  # of the fruit: rows that miss no more than this are no worse
 
 
 def survey_rows(
@@ -53,8 +55,10 @@ def survey_rows(
         if own and (given := own.rows_in(block, ground, xy)):
             return given
         rows = find_rows(xy, block, ground)
-        if rows is None and blocks.drawn and ground.area < SMALL_M2:
-            rows = _as_around(survey.coverage, fruit.xy, block, ground, xy)
+        if blocks.drawn and len(xy) and (block if rows else ground).area < SMALL_M2:
+            around = _as_around(survey.coverage, fruit.xy, block, ground, xy)
+            if around and (not rows or share_near(around, xy) > share_near(rows, xy) - AS_GOOD):
+                rows = around
         if (rows is None or len(xy) < THIN_FRUIT_PER_ROW * len(rows)) and (drawn := picture()):
             return rows_in_picture(*drawn, xy, block, ground) or rows
         return rows
@@ -73,8 +77,12 @@ def _as_around(
     seen: shapely.Geometry,
     xy: np.ndarray,
 ) -> Rows | None:
-    """A small block's rows, by the pattern that the ground around it shows."""
+    """A small block's rows, with the pattern and the heading that the ground around it shows."""
     bounds = np.add(seen.bounds, AROUND_M * np.array([-1, -1, 1, 1]))
     near = all_xy[((all_xy > bounds[:2]) & (all_xy < bounds[2:])).all(axis=1)]
-    pattern = pattern_of(near, coverage.intersection(shapely.box(*bounds)))
-    return find_rows(xy, block, seen, pattern) if pattern else None
+    ground = coverage.intersection(shapely.box(*bounds))
+    if not (pattern := pattern_of(near, ground)):
+        return None
+    if wider := find_rows(near, ground, ground, pattern):
+        pattern = replace(pattern, heading=mean_heading(wider.lines), is_exact=True)
+    return find_rows(xy, block, seen, pattern)
