@@ -1,28 +1,32 @@
 """Plans and hands out the work on each photo of a registered flight."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from agricount import __version__
-from agricount.counting.photo_task import PhotoTask
-from agricount.counting.previews import PREVIEW_SIDE_PX, preview_jpeg
+from agricount.counting.photo_task import OnBareGround, PhotoResult, PhotoTask
+from agricount.counting.previews import preview_jpeg
 from agricount.counting.request import BoxSource
 from agricount.flight.photo import PosedPhoto
 from agricount.geometry.depth import choose_partners
-from agricount.geometry.orthophoto import Canvas, paint
+from agricount.geometry.orthophoto import Canvas
 from agricount.geometry.ownership import Neighbourhood, PosedFlight
-from agricount.imagery.pixels import decode_jpeg, shrink_for
+from agricount.geometry.shots import Canopy
 from agricount.runtime.files import fingerprint
 from agricount.runtime.progress import progress
 from agricount.runtime.store import Arrays, Store
 from agricount.survey.pictures import CLOSE_UPS, overview_canvas
-from agricount.survey.sightings import Sightings
 from agricount.survey.stored_pose import pose_to_json
 
-FRAME_OVER_DISTANCE = 1.5  # the width of ground that a usual lens frames
+# Bare ground is skipped only after trial photos, searched whole, have shown that it bears no fruit.
+TRIAL_EVERY = 11  # photos: a prime, so that trials do not fall in step with lines or bursts
+FEWEST_TRIALS = 2
+FEWEST_TRIAL_FRUIT = 200
+MOST_ON_BARE_GROUND = 0.005  # of the trials' fruit
+LOWEST_RAISED_FRUIT_M = 0.4
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Counter:
     """The steps that follow registration. Each is stored, keyed by the photos and their poses."""
 
     photos: Sequence[PosedPhoto]
+    canopy: Canopy
+    source: BoxSource
     store: Store
 
     @cached_property
@@ -37,56 +43,68 @@ class Counter:
         return PosedFlight([photo.pose for photo in self.photos])
 
     @cached_property
-    def key(self) -> str:
-        return fingerprint(__version__, [(p.digest, pose_to_json(p.pose)) for p in self.photos])
+    def overview(self) -> Canvas:
+        return overview_canvas(self.flight.bounds)
 
-    def count(self, source: BoxSource) -> Iterator[tuple[Sightings, float]]:
-        """What each photo owns, in order, and the typical height of its fruit."""
+    def count(self) -> Iterable[PhotoResult]:
+        """Each photo's result, in order."""
+        ways = [OnBareGround.SEARCH] * len(self.photos)
+        if trials := self._trial_photos():
+            tried = self._run(dict.fromkeys(trials, OnBareGround.SEARCH_AND_TALLY))
+            if _bare_ground_is_fruitless(progress(tried, "Trying some photos", len(trials))):
+                ways = [OnBareGround.SKIP] * len(self.photos)
+            for number in trials:
+                ways[number] = OnBareGround.SEARCH_AND_TALLY
+        return progress(self._run(dict(enumerate(ways))), "Counting", len(ways))
+
+    def _trial_photos(self) -> range | None:
+        """None if skipping bare ground could save nothing, or the flight is too small to try it."""
+        raised = not self.canopy.closed and self.canopy.fruit_height_m >= LOWEST_RAISED_FRUIT_M
+        trials = range(TRIAL_EVERY // 2, len(self.photos), TRIAL_EVERY)
+        return trials if raised and self.source.model and len(trials) >= FEWEST_TRIALS else None
+
+    def _run(self, ways: dict[int, OnBareGround]) -> Iterator[PhotoResult]:
+        """The results for the photos whose numbers are the keys of `ways`."""
+        numbers, source_key = list(ways), self.source.key
+        keys = [f"{self._plan_keys[number]} {source_key} {way}" for number, way in ways.items()]
+        batch = self.store.workers.sharing(len(keys))
+        results = self.store.run(keys, lambda n: self._task(numbers[n], ways[numbers[n]]), batch)
+        return map(PhotoResult.unpack, results)
+
+    def _task(self, number: int, way: OnBareGround) -> PhotoTask:
         photos, store = self.photos, self.store
-        plan_keys = self._plan()
-        illustrated = set(np.linspace(0, len(photos) - 1, 2 * CLOSE_UPS).astype(int).tolist())
+        plan, around = store[self._plan_keys[number]], self.flight.neighbourhood(number)
+        partners = {n: photos[around.numbers[n]] for n in plan["partners"].tolist()}
+        return PhotoTask(
+            photos[number],
+            around,
+            plan["windows"],
+            self.source.finder(photos[number], store.workers),
+            way,
+            preview_jpeg(store, photos[number]),
+            {n: preview_jpeg(store, partner) for n, partner in partners.items()},
+            self.overview,
+            wants_close_up=number % max(len(photos) // (2 * CLOSE_UPS), 1) == 0,
+        )
 
-        def task(number: int) -> PhotoTask:
-            plan, around = store[plan_keys[number]], self.flight.neighbourhood(number)
-            partners = {n: photos[around.numbers[n]] for n in plan["partners"].tolist()}
-            return PhotoTask(
-                photos[number],
-                around,
-                plan["windows"],
-                source.finder(photos[number], store.workers),
-                preview_jpeg(store, photos[number]),
-                {n: preview_jpeg(store, partner) for n, partner in partners.items()},
-                number in illustrated,
-            )
-
-        results = store.run([f"{key} {source.key}" for key in plan_keys], task)
-        for result in progress(results, "Counting", len(photos)):
-            yield Sightings.unpack(result), float(result["fruit_z"])
-
-    def overview(self) -> tuple[Canvas, np.ndarray]:
-        """A picture of the whole flight, as RGBA on its canvas."""
-        canvas = overview_canvas(self.flight.bounds)
-
-        def preview(number: int) -> np.ndarray:
-            photo = self.photos[number]
-            frame_px = photo.pose.distance_m * FRAME_OVER_DISTANCE / canvas.pixel_m
-            return decode_jpeg(
-                preview_jpeg(self.store, photo), shrink_for(frame_px / PREVIEW_SIDE_PX)
-            )
-
-        key = f"{self.key} overview"
-        if key not in self.store:
-            self.store.put(key, {"rgba": paint(self.flight, canvas, preview)})
-        return canvas, self.store[key]["rgba"]
-
-    def _plan(self) -> list[str]:
-        """Stores each photo's windows and partners, and returns their keys."""
-        keys = [f"{self.key} photo {number}" for number in range(len(self.photos))]
-        plans = self.store.run(keys, lambda n: partial(_plan, self.flight.neighbourhood(n)))
-        for number, plan in enumerate(progress(plans, "Planning", len(keys))):
-            self.flight.remember_windows(number, plan["windows"])
+    @cached_property
+    def _plan_keys(self) -> list[str]:
+        """The keys under which each photo's windows and partners are then stored."""
+        key = fingerprint(__version__, [(p.digest, pose_to_json(p.pose)) for p in self.photos])
+        keys = [f"{key} photo {number}" for number in range(len(self.photos))]
+        batch = self.store.workers.sharing(len(keys))
+        plans = self.store.run(keys, lambda n: partial(_plan, self.flight.neighbourhood(n)), batch)
+        for _ in progress(plans, "Planning", len(keys)):
+            pass
         return keys
 
 
 def _plan(around: Neighbourhood) -> Arrays:
     return {"windows": around.windows(), "partners": np.array(choose_partners(around), int)}
+
+
+def _bare_ground_is_fruitless(trials: Iterable[PhotoResult]) -> bool:
+    """It is not where the crop lies flat, or where a level canopy was taken for the ground."""
+    tallies = [(len(trial.sightings.boxes), trial.on_bare_ground) for trial in trials]
+    fruit, on_bare_ground = np.sum(tallies, axis=0)
+    return bool(fruit >= FEWEST_TRIAL_FRUIT and on_bare_ground <= MOST_ON_BARE_GROUND * fruit)

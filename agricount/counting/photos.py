@@ -21,6 +21,7 @@ from agricount.flight.intake import find_photos, photo_name, take_in
 from agricount.flight.photo import Photo, PosedPhoto, Skips, lonlats
 from agricount.flight.screening import screen
 from agricount.flight.tagged_shots import site_crs
+from agricount.geometry.orthophoto import Picture
 from agricount.registration.map_error import survey_position_sigma_m, survey_scale_sigma
 from agricount.runtime.files import fingerprint
 from agricount.runtime.store import Store
@@ -55,16 +56,20 @@ class Flight:
         photos = take_in(list(self.digests), skips, self.placing.geo, store.workers, self.digests)
         crs = site_crs(photos)
         blocks = request.blocks.read_early(crs, _surroundings(photos, crs))
-        counter = Counter(self._posed(photos, skips, crs, request, store), store)
-        poses = [photo.pose for photo in counter.photos]
+        posed = self._posed(photos, skips, crs, request, store)
+        counter = Counter(posed, self.placing.canopy, source, store)
+        poses = [photo.pose for photo in posed]
         if blocks:
             flown = shapely.union_all([pose.footprint for pose in poses])
             blocks = blocks.without_overlaps(request.blocks.path, flown)
 
         writer, counted = SurveyWriter(draft, crs, source.classes, blocks), []
-        for photo, (sightings, fruit_z) in zip(counter.photos, counter.count(source), strict=True):
-            writer.add(photo.name, sightings)
-            counted.append(CountedPhoto(photo, len(sightings.boxes), fruit_z))
+        overview = Picture(counter.overview)
+        for photo, result in zip(posed, counter.count(), strict=True):
+            writer.add(photo.name, result.sightings)
+            counted.append(CountedPhoto(photo, len(result.sightings.boxes), result.fruit_z))
+            if result.patch:
+                overview.add(result.patch)
 
         layer = photos_layer(counted, counter.flight, skips, crs)
         request.enforce_strict(problems_of(layer))
@@ -76,8 +81,8 @@ class Flight:
             layer,
             coverage,
             request.blocks.or_whole(blocks, coverage, crs),
-            counter.overview(),
-            {photo.tags.taken.date() for photo in counter.photos if photo.tags.taken},
+            (counter.overview, overview.rgba),
+            {photo.tags.taken.date() for photo in posed if photo.tags.taken},
             scale_sigma=survey_scale_sigma(poses, weights),
             position_sigma_m=survey_position_sigma_m(poses, weights),
             residual_px=np.nan_to_num(used["residual_px"].median()),

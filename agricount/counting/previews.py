@@ -23,7 +23,8 @@ BLANK_SPREAD, GREY_SPREAD = 1.5, 3  # grey levels
 
 def preview_photos(photos: Sequence[Photo], skips: Skips, store: Store) -> list[Photo]:
     """Stores each photo's preview. Returns the photos that are neither damaged nor blurred."""
-    results = store.run([_key(photo) for photo in photos], lambda n: partial(_preview, photos[n]))
+    keys, batch = [_key(photo) for photo in photos], store.workers.sharing(len(photos))
+    results = store.run(keys, lambda n: partial(_preview, photos[n]), batch)
     problems, sharpness = {}, {}
     for photo, result in zip(
         photos, progress(results, "Finding features", len(photos)), strict=True

@@ -78,7 +78,8 @@ class _Steps:
             looks = [features_and_grey(self.store, self.photos[number]) for number in pairs[n]]
             return partial(_link, looks, (self.shots[pairs[n][0]], self.shots[pairs[n][1]]))
 
-        results = self.store.run([f"{self.key} link {pair}" for pair in pairs], task)
+        keys = [f"{self.key} link {pair}" for pair in pairs]
+        results = self.store.run(keys, task, self.store.workers.sharing(len(keys)))
         return map(_unpack_link, progress(results, "Matching", len(pairs)))
 
     def fit_chunk(self, number: int, fit: Callable[[], ChunkFit]) -> ChunkFit:

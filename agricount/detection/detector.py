@@ -10,12 +10,13 @@ from scipy.special import expit, logit
 
 from agricount.detection.cluster_nmf import cluster_nmf
 from agricount.detection.model_file import ModelCard
-from agricount.detection.tiles import Tile, plan_tiles, trim
+from agricount.detection.tiles import Tile, plan_tiles, separate_parts, trim
 from agricount.geometry.boxes import Boxes
 
 PADDING_GREY = 114
 FUSION_FLOOR = 0.25  # boxes below the threshold still take part in fusion, down to this
 TRIM_STEP_PX = 256, 128  # across and down: a new shape costs the engine as much as a megapixel
+PART_GAP_PX = 256  # wanted areas that lie this far apart are tiled separately
 SEAM_SLACK_PX = 6  # both tiles answer near a seam, so that neither leaves a box to the other
 SCALE_TOLERANCE = 0.025  # within this there is no resampling; each 1% moves a count by about 0.5%
 
@@ -44,10 +45,8 @@ class Detector:
         if wanted is None:
             found = self.candidates(image, snapped(scale))
         else:
-            x0, y0 = wanted[:, :2].min(axis=0).clip(0).astype(int)
-            x1, y1 = np.ceil(wanted[:, 2:].max(axis=0)).astype(int)
-            part, within = image[y0:y1, x0:x1], wanted - (x0, y0, x0, y0)
-            found = self.candidates(part, snapped(scale), within).moved((x0, y0))
+            parts = separate_parts(wanted, PART_GAP_PX / scale)
+            found = Boxes.join(self._candidates_in(image, snapped(scale), part) for part in parts)
         merged = cluster_nmf(found, self.card.suppress_iou, self.card.fuse_iou)
         return merged[merged.confidence >= self.confidence]
 
@@ -73,6 +72,13 @@ class Detector:
                 ]
         frame = (0, 0, width, height)
         return Boxes.join(found).scaled(1 / scale).centred_in(frame).clipped(frame)
+
+    def _candidates_in(self, image: np.ndarray, scale: float, wanted: np.ndarray) -> Boxes:
+        """Only the rectangle round the `wanted` areas is resampled."""
+        x0, y0 = wanted[:, :2].min(axis=0).clip(0).astype(int)
+        x1, y1 = np.ceil(wanted[:, 2:].max(axis=0)).astype(int)
+        within = wanted - (x0, y0, x0, y0)
+        return self.candidates(image[y0:y1, x0:x1], scale, within).moved((x0, y0))
 
     def _decode(self, level: np.ndarray, stride: int, tile: Tile) -> Boxes:
         rows, columns = np.nonzero(level[0] >= logit(min(self.confidence, FUSION_FLOOR)))

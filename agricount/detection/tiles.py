@@ -47,6 +47,17 @@ def trim(tile: Tile, wanted_xyxy: np.ndarray, step_px: ArrayLike) -> Tile | None
     return Tile((x0, y0, x1, y1), tile.core)
 
 
+def separate_parts(xyxy: np.ndarray, least_gap: float) -> list[np.ndarray]:
+    """Splits (n, 4) boxes into groups, along every straight gap that runs right across them."""
+    for axis in 0, 1:
+        ordered = xyxy[np.argsort(xyxy[:, axis], kind="stable")]
+        gaps = ordered[1:, axis] - np.maximum.accumulate(ordered[:-1, axis + 2])
+        if len(cuts := np.flatnonzero(gaps >= least_gap) + 1):
+            groups = np.split(ordered, cuts)
+            return [part for group in groups for part in separate_parts(group, least_gap)]
+    return [xyxy] if len(xyxy) else []
+
+
 def _spans(
     length: int, tile_px: int, overlap_px: int, step_px: int
 ) -> list[tuple[int, int, float, float]]:

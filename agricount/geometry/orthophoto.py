@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+import cv2
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from agricount.geometry.ownership import PosedFlight
+from agricount.geometry.ownership import Neighbourhood, PosedFlight
 from agricount.geometry.resampling import padded_grid, warp
 
 STEP = 4  # output pixels that share an owner
 BLEND_M = 0.25  # this far from any fruit, the surface is half way to the photo's typical height
+Surface = Callable[[np.ndarray, float], np.ndarray]  # heights at xy, given the photo's typical one
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,39 @@ class Canvas:
         return (xy - (self.west, self.north)) / (self.pixel_m, -self.pixel_m)
 
 
+@dataclass(frozen=True)
+class Patch:
+    """One photo's part of a picture, from the cell `corner` on. A cell is STEP pixels square.
+
+    The masks have a value for each cell: whether the photo frames it, and whether it owns it.
+    """
+
+    corner: np.ndarray
+    rgb: np.ndarray
+    framed: np.ndarray
+    owned: np.ndarray
+
+
+class Picture:
+    """RGBA on a canvas, to which patches are added."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self.size = canvas.size
+        self.whole_cells = np.zeros((*_cells(canvas)[::-1] * STEP, 4), np.uint8)
+
+    def add(self, patch: Patch) -> None:
+        (x, y), (height, width) = patch.corner * STEP, patch.rgb.shape[:2]
+        part = self.whole_cells[y : y + height, x : x + width]
+        # Photos differ a little on the surface's height, which can leave a gap at a seam.
+        shown = patch.owned | (patch.framed & (part[::STEP, ::STEP, 3] == 0))
+        mask = shown.astype(np.uint8).repeat(STEP, 0).repeat(STEP, 1)
+        cv2.copyTo(cv2.cvtColor(patch.rgb, cv2.COLOR_RGB2RGBA), mask, part)
+
+    @property
+    def rgba(self) -> np.ndarray:
+        return self.whole_cells[: self.size[1], : self.size[0]]
+
+
 def paint(
     flight: PosedFlight,
     canvas: Canvas,
@@ -45,40 +81,53 @@ def paint(
     fruit_xyz: np.ndarray | None = None,
 ) -> np.ndarray:
     """RGBA. With `fruit_xyz`, photos are warped through those depths, so fruit lands on itself."""
-    axes = np.diag([canvas.pixel_m, -canvas.pixel_m])
-    grid = padded_grid(np.array([canvas.west, canvas.north]), axes, np.array(canvas.size), STEP)
-    cells = np.array(grid.shape[1::-1]) - 2
-    picture = np.zeros((*cells[::-1] * STEP, 4), np.uint8)
-    fruit = None if fruit_xyz is None or not len(fruit_xyz) else KDTree(fruit_xyz[:, :2])
+    picture, surface = Picture(canvas), None
+    if fruit_xyz is not None and len(fruit_xyz):
+        surface = partial(_surface, KDTree(fruit_xyz[:, :2]), fruit_xyz[:, 2])
     for number in np.sort(flight.index.query(shapely.box(*canvas.bounds), "intersects")).tolist():
         around = flight.neighbourhood(number)
-        camera, relief = around.own.camera, around.own.relief
-        if not len(corners := flight.owned_frame(around)):
-            continue
-        reach = canvas.pixels(camera.at_height(corners, relief.low_z)[:, :2]) / STEP
-        x0, y0 = np.floor(reach.min(axis=0)).clip(0, cells).astype(int)
-        x1, y1 = np.ceil(reach.max(axis=0)).clip(0, cells).astype(int)
-        if x1 == x0 or y1 == y0:
-            continue
-        xyz = np.insert(grid[y0 : y1 + 2, x0 : x1 + 2], 2, relief.fruit_z, axis=2)
-        if fruit is not None and fruit_xyz is not None:
-            xyz[..., 2] = _surface(xyz[..., :2], fruit, fruit_xyz[:, 2], relief.fruit_z)
-        inner = xyz[1:-1, 1:-1].reshape(-1, 3)
-        owned = camera.project(inner)[1]
-        framed, part = owned.copy(), picture[y0 * STEP : y1 * STEP, x0 * STEP : x1 * STEP]
-        owned[framed] = around.owns(inner[framed])
-        if owned.any():
-            # Photos differ a little on the surface's height, which can leave a gap at a seam.
-            shown = owned | (framed & (part[::STEP, ::STEP, 3].ravel() == 0))
-            mask = shown.reshape(y1 - y0, x1 - x0).repeat(STEP, 0).repeat(STEP, 1)
-            np.copyto(
-                part[..., :3], warp(camera, load_rgb(number), xyz, STEP), where=mask[..., None]
-            )
-            np.copyto(part[..., 3], 255, where=mask)
-    return picture[: canvas.size[1], : canvas.size[0]]
+        frame = flight.owned_frame(around)
+        if patch := patch_of(around, frame, canvas, partial(load_rgb, number), surface):
+            picture.add(patch)
+    return picture.rgba
 
 
-def _surface(xy: np.ndarray, fruit: KDTree, fruit_z: np.ndarray, typical_z: float) -> np.ndarray:
+def patch_of(
+    around: Neighbourhood,
+    owned_frame: np.ndarray,
+    canvas: Canvas,
+    load_rgb: Callable[[], np.ndarray],
+    surface: Surface | None = None,
+) -> Patch | None:
+    """What a photo shows of the canvas, or None if it owns none of it.
+
+    `owned_frame` has the (n, 2) corners of the part of the photo that it may own.
+    """
+    if not len(owned_frame):
+        return None
+    camera, relief = around.own.camera, around.own.relief
+    reach = canvas.pixels(camera.at_height(owned_frame, relief.low_z)[:, :2]) / STEP
+    start = np.floor(reach.min(axis=0)).clip(0, _cells(canvas)).astype(int)
+    stop = np.ceil(reach.max(axis=0)).clip(0, _cells(canvas)).astype(int)
+    if (start == stop).any():
+        return None
+    axes = np.diag([canvas.pixel_m, -canvas.pixel_m])
+    corner = (canvas.west, canvas.north) + axes @ start * STEP
+    xy = padded_grid(corner, axes, (stop - start) * STEP, STEP)
+    xyz = np.insert(xy, 2, surface(xy, relief.fruit_z) if surface else relief.fruit_z, axis=2)
+    inner = xyz[1:-1, 1:-1]
+    framed = camera.project(inner.reshape(-1, 3))[1].reshape(inner.shape[:2])
+    owned = framed.copy()
+    owned[framed] = around.owns(inner[framed])
+    return Patch(start, warp(camera, load_rgb(), xyz, STEP), framed, owned) if owned.any() else None
+
+
+def _cells(canvas: Canvas) -> np.ndarray:
+    return np.ceil(np.divide(canvas.size, STEP)).astype(int)
+
+
+def _surface(fruit: KDTree, fruit_z: np.ndarray, xy: np.ndarray, typical_z: float) -> np.ndarray:
+    """A Surface that passes through the fruit, and falls back to the typical height between."""
     gaps, nearest = fruit.query(xy, range(1, 5), distance_upper_bound=3 * BLEND_M)
     weights = (BLEND_M / (gaps + 0.005)) ** 3
     offsets = np.append(fruit_z, 0)[nearest] - typical_z

@@ -87,6 +87,11 @@ class Neighbourhood:
         return float(np.hypot(*(rival.camera.position - self.own.camera.position)[:2]))
 
 
+def frame_round(windows: np.ndarray) -> np.ndarray:
+    """The (n, 2) corners of the rectangle round some xyxy windows; none if there are none."""
+    return shapely.get_coordinates(shapely.envelope(shapely.linestrings(windows.reshape(-1, 2))))
+
+
 class PosedFlight:
     """The placed photos, indexed by the ground that they can see."""
 
@@ -109,18 +114,10 @@ class PosedFlight:
         )
 
     def owned_frame(self, around: Neighbourhood) -> np.ndarray:
-        """The corners of the part of a photo that it may own; none if there is none.
-
-        Remembered, since pictures need it again after counting.
-        """
+        """The `frame_round` a photo's windows. Remembered, since a mosaic asks for each tile."""
         if around.number not in self._owned_frames:
-            self.remember_windows(around.number, around.windows())
+            self._owned_frames[around.number] = frame_round(around.windows())
         return self._owned_frames[around.number]
-
-    def remember_windows(self, number: int, windows: np.ndarray) -> None:
-        """Spares `owned_frame` from working out a photo's windows again."""
-        outline = shapely.envelope(shapely.linestrings(windows.reshape(-1, 2)))
-        self._owned_frames[number] = shapely.get_coordinates(outline)
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:

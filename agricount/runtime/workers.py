@@ -17,7 +17,7 @@ from agricount.runtime.errors import AgricountError
 
 MAX_DEFAULT_CORES = 8  # each holds a decoded photo and a network's activations
 SUBMITTED_A_THREAD = 3
-FEWEST_IN_A_REMOTE_BATCH = 8
+MOST_IN_A_REMOTE_BATCH = 16
 Result = TypeVar("Result")
 
 
@@ -29,14 +29,17 @@ class Workers:
     remote: bool = False
     wait_for: Callable[[Future[Any]], Any] = Future.result
 
+    def sharing(self, tasks: int) -> int:
+        """The batch for so many tasks whose neighbours need the same data, which a cluster is then
+        sent once. Every thread still gets some."""
+        fair_share = tasks // (SUBMITTED_A_THREAD * self.count)
+        return min(max(fair_share, 1), MOST_IN_A_REMOTE_BATCH) if self.remote else 1
+
     def run(self, tasks: Iterable[Callable[[], Result]], batch: int = 1) -> Iterator[Result]:
         """The tasks' results, in order. Few are under way at a time, which bounds memory.
 
-        Short tasks should be handed over in a `batch`. On a cluster all tasks are, so that what
-        neighbouring photos share is sent once.
+        Short tasks should be handed over in a `batch`. See also `sharing`.
         """
-        if self.remote:
-            batch = max(batch, FEWEST_IN_A_REMOTE_BATCH)
         waiting, pending = iter(tasks), deque[Future[list[Result]]]()
         while together := list(itertools.islice(waiting, batch)):
             pending.append(self.executor.submit(_Batch(together)))

@@ -1,9 +1,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import agricount
+from agricount.cli import main
+from agricount.survey.reading import SurveyFile
 from tests.flights import ROOT, SAMPLES
 
 NO_NETWORK = """
@@ -52,3 +56,29 @@ def test_the_main_job_is_near_the_truth_and_uses_no_network(tmp_path, crop):
     # them; red buds are found with less.
     assert found.between(0.65 * true["count"], 1.15 * true["on_plants"]).all(), found
     assert pd.read_csv(tmp_path / "out.yield.csv").yield_t.iloc[-1] > 0
+
+
+@pytest.fixture(scope="module")
+def from_whole_frames(tmp_path_factory):
+    """The blueberry sample's count when the network has searched all of every photo."""
+    folder, flight = tmp_path_factory.mktemp("whole"), SAMPLES / "blueberry"
+    planned = agricount.detect(flight, "blueberry", folder / "out.gpkg")
+    gsd_mm = np.mean([pose.gsd_mm for pose in SurveyFile.open(planned.output).poses().values()])
+    options = "--crop", "blueberry", "--gsd-mm", gsd_mm, "-o", folder / "boxes", "-q"
+    main(["predict", *map(str, (flight, *options))], standalone_mode=False)
+    whole = agricount.detect(flight, "blueberry", folder / "out.gpkg", boxes=folder / "boxes")
+    return planned, whole
+
+
+def test_planning_the_windows_loses_no_fruit(from_whole_frames):
+    planned, whole = from_whole_frames
+    assert planned.count == pytest.approx(whole.count, rel=0.02)
+
+
+def test_false_berries_leave_the_area_seen_alone(from_whole_frames, tmp_path):
+    usual = from_whole_frames[0]
+    eager = agricount.detect(
+        SAMPLES / "blueberry", "blueberry", tmp_path / "a.gpkg", confidence=0.2
+    )
+    assert eager.count > 1.2 * usual.count
+    assert eager.seen_m2 == pytest.approx(usual.seen_m2, rel=0.04)

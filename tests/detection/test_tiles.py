@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agricount.detection.tiles import plan_tiles, trim
+from agricount.detection.tiles import plan_tiles, separate_parts, trim
 
 
 @given(st.integers(1, 6000), st.sampled_from([256, 640, 1024]), st.sampled_from([64, 128]))
@@ -24,3 +24,9 @@ def test_tiles_are_trimmed_to_what_is_wanted():
         (902, 896, 1158, 1024),
         None,
     )
+
+
+def test_wanted_areas_are_split_only_at_wide_gaps():
+    areas = np.array([[0, 0, 10, 10], [15, 0, 30, 10], [200, 0, 210, 10], [200, 300, 210, 310]])
+    assert [len(part) for part in separate_parts(areas, 100)] == [2, 1, 1]
+    assert separate_parts(areas[:0], 100) == []
