@@ -22,6 +22,7 @@ from agricount.reports.mosaic import Painter
 from agricount.reports.templating import render
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.language import N_, _, local_number
+from agricount.survey.pictures import UNSEEN_GREY
 from agricount.survey.reading import SurveyFile
 from agricount.survey.schema import SurveyInfo
 
@@ -71,7 +72,7 @@ class FieldWork:
 
     def length(self, metres: float) -> str:
         value, unit = (metres * FEET_PER_M, "ft") if self.imperial else (metres, "m")
-        return f"{local_number(round(value, 1 if self.imperial else 2), 'g')} {unit}"
+        return f"{local_number(round(value, 1 if self.imperial else 2), 'g')}\N{NO-BREAK SPACE}{unit}"
 
     def directions(self, plot: Any) -> str:
         """Where a row of the plots' table is to be found."""
@@ -120,7 +121,7 @@ def _views(painter: Painter | Raster, plot: Any) -> list[dict[str, Any]]:
     for side_m in max(WIDE_VIEW_M, 2 * close_m), close_m:
         canvas = Canvas(east - side_m / 2, north + side_m / 2, side_m / VIEW_PX, (VIEW_PX, VIEW_PX))
         rgba = painter.paint(canvas)
-        rgb = np.where(rgba[..., 3:] > 0, rgba[..., :3], np.uint8(255))
+        rgb = np.where(rgba[..., 3:] > 0, rgba[..., :3], np.uint8(UNSEEN_GREY))
         jpeg = base64.b64encode(geotag(encode_jpeg(rgb, 82).tobytes(), plot.lon, plot.lat)).decode()
         outline = " ".join(f"{x:.1f},{y:.1f}" for x, y in canvas.pixels(corners))
         views.append({"jpeg": jpeg, "side_m": side_m, "side_px": VIEW_PX, "outline": outline})

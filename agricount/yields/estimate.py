@@ -106,17 +106,16 @@ def _table_to_leave(survey: SurveyFile, options: YieldOptions) -> pd.DataFrame |
 
 
 def _result(
-    found: Assessment, options: YieldOptions, table: pd.DataFrame | None = None
+    found: Assessment, options: YieldOptions, standing: pd.DataFrame | None = None
 ) -> YieldEstimate:
     kg = found.kg_per_fruit
-    if table is not None:
+    if standing is not None:
         kg = np.zeros_like(kg)  # a standing table's weights are not known row by row
-    else:
-        table = found.table
-        if options.pick_rate:
-            table = with_picker_days(table, options.pick_rate)
-        if options.is_imperial:
-            table = in_imperial(table)
+    table = found.table if standing is None else standing
+    if options.pick_rate:
+        table = with_picker_days(table, options.pick_rate)
+    if options.is_imperial:
+        table = in_imperial(table)
     total, blocks = table.iloc[-1], found.placed.blocks
     rows = RowFigures.of(blocks, found.rows, found.fruit, kg, found.table, options.is_imperial)
     return YieldEstimate(

@@ -59,7 +59,8 @@ class Samples:
                 note = _("Fruit that is still growing is used by its count, not by its weight.")
                 notes.append(note)
             check_samples(samples, group[0], crop)
-            is_rare = found[group] < RARE_SHARE * sum(found.values())
+            in_all = sum(each for other, each in found.items() if other[1] == group[1])
+            is_rare = found[group] < RARE_SHARE * in_all
             if fit := _fit(path, group, samples, is_rare):
                 fits.append(fit)
             elif sum(sample.detected > 0 for sample in samples) >= FEWEST_WITH_FRUIT:
@@ -110,10 +111,10 @@ def _without_weights(
 
 
 def _fruit_found(samples: Sequence[Sample], covered: Sequence[str], crop: Crop) -> float:
-    """Roughly how many fruit the samples hold. Weights of fruit with no known mass add none."""
+    """Roughly how many fruit a sample holds. Weights of fruit with no known mass add none."""
     mass = crop.details(covered[0]).mass_g
     per_kg = 1000 / mass.typical if mass else 0
-    return sum(s.counted if s.counted >= 0 else s.kg * per_kg for s in samples)
+    return float(np.mean([s.counted if s.counted >= 0 else s.kg * per_kg for s in samples]))
 
 
 def _fit(path: Path, group: Group, samples: list[Sample], is_rare: bool) -> Fit | None:

@@ -101,7 +101,7 @@ def test_more_plots_leave_the_report_and_the_first_sheet_good(picked):
         picked.beside(".plots.csv").rename(picked.beside(".first.csv")),
         plots_of(picked),
     )
-    result = picked.estimate(plots=5)
+    result = picked.estimate(plots=5, pick_rate=50)
     assert result.total.basis == "calibrated" and "left as it was" in str(result)
     assert before == {end: picked.beside(end).read_bytes() for end in before}
     later = plots_of(picked)

@@ -122,6 +122,7 @@ def test_a_line_of_average_vigour_is_a_sample(read):
         (lambda s: s[["plot"]].assign(green_counted=500), "green_counted is not"),
         (lambda s: s.assign(ripe_oz=3), "line 2 has two different weights"),
         (lambda s: s[:4], "needs 5"),
+        (lambda s: s.assign(unripe_counted=s.unripe_counted[:1]), "1 samples of unripe"),
         (lambda s: s[["plot", "block"]].assign(ripe_kg=""), "no weights or counts"),
         (lambda s: s.assign(date="2026-07-12"), "within 3 days"),
         (lambda s: s.assign(date="2026-07-03"), "within 3 days"),
