@@ -1,4 +1,3 @@
-import contextlib
 import threading
 import webbrowser
 from pathlib import Path
@@ -90,6 +89,5 @@ def serve(
         options.log.info("Each change is saved at once. Press Ctrl+C to stop.")
         if open_browser:  # a browser that runs in the terminal would hold up the server
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        with contextlib.suppress(KeyboardInterrupt):
-            server.serve_forever()
+        server.serve_forever()  # which returns at Ctrl+C
     session.end()

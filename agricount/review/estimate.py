@@ -53,12 +53,14 @@ def estimate_of(ground: Ground, folder: ReviewFolder) -> ReviewEstimate | None:
     vouching = [p for p in drawn if p.checked and not has_trained(ground.card, folder, p)]
     if len(vouching) < FEWEST_PATCHES:
         return None
+    tallies = []
     for patch in vouching:
-        _require_on_patch(patch, marks.get(patch.image, []), folder)
-    tallies = [
-        tally(ground, patch, marks.get(patch.image, []), ground.dots(patch.photo, patch.window))
-        for patch in vouching
-    ]
+        own = tuple(marks.get(patch.image, ()))
+        if (patch, own) not in ground.tallies:
+            _require_on_patch(patch, own, folder)
+            dots = ground.dots(patch.photo, patch.window)
+            ground.tallies[patch, own] = tally(ground, patch, own, dots)
+        tallies.append(ground.tallies[patch, own])
     return estimate_from(tallies, chances_of(vouching, drawn), ground.detected)
 
 

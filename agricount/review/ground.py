@@ -5,7 +5,7 @@ A photo is known by its name, and places on it are its pixels. An orthomosaic is
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from agricount.detection.model_file import ModelCard
 from agricount.geometry.boxes import Boxes, Window
+from agricount.review.estimator import Tally
 from agricount.review.notes import RasterFrame
 from agricount.review.patches import Patch
 
@@ -119,6 +120,11 @@ class Ground(ABC):
     @cached_property
     def detected(self) -> dict[str, int]:
         return self.count_detections()
+
+    @cached_property
+    def tallies(self) -> dict[Hashable, Tally]:
+        """Those made so far, by patch and marks: the page wants an estimate after every patch."""
+        return {}
 
     def own_patches(self, patches: Sequence[Patch]) -> list[Patch]:
         """The patches that are a sample of this ground, each with its photo's present name.

@@ -45,7 +45,7 @@ class Patch:
     photo_key: str  # from the photo's content
     drawn_from: str  # the survey as it was then
     photos: int  # how many photos that survey had
-    other_columns: dict[str, str] = field(default_factory=dict)  # the user's own
+    other_columns: dict[str, str] = field(default_factory=dict, hash=False)  # the user's own
 
     @property
     def side_px(self) -> float:
@@ -96,7 +96,7 @@ def write_patches(path: Path, patches: Sequence[Patch]) -> None:
     rows = [asdict(patch) | {"checked": int(patch.checked)} for patch in patches]
     for row in rows:
         row |= row.pop("other_columns") | {k: row[k] or None for k in ("gsd_mm", "fruit_px")}
-    write_csv(pd.DataFrame(rows), path, digits=14)
+    write_csv(pd.DataFrame(rows, columns=None if rows else list(COLUMN_TYPES)), path, digits=14)
 
 
 def _column(rows: Sequence[Row], name: str, kind: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """A review while it is being served: what the page shows of it, and the page's changes to it."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -14,6 +15,8 @@ from agricount.review.tasks import Tasks
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
 from agricount.runtime.validation import Checked
+
+log = logging.getLogger(__name__)
 
 
 class Edit(Checked):
@@ -44,6 +47,10 @@ class Session:
         self.prepare()
 
     def end(self) -> None:
+        if self.tasks.status()["name"] == "detecting":
+            log.info(
+                "Waiting for the detection to finish. Ctrl+C again leaves the survey as it was."
+            )
         self.tasks.stop()
         self.tasks.wait()
 
