@@ -9,6 +9,7 @@ import time
 import click
 import numpy as np
 
+from agricount.registration.pairs import find_links
 from agricount.registration.whole_flight import Registration
 from pipelines.generated_flight import CANOPY, GeneratedFlight
 from pipelines.generated_flight import lines as flight_lines
@@ -22,9 +23,9 @@ def main(lines: int, per_line: int) -> None:
     shots, true = flight.shots, np.array([camera.position for camera in flight.cameras])
     flight.match([(0, 1)], shots)  # generates the tie points before the clock starts
 
-    started, registration = time.perf_counter(), Registration(shots, CANOPY)
-    links = registration.find_links(lambda pairs: flight.match(pairs, shots))
-    placed = registration.place(links, lambda _, fit: fit())
+    started = time.perf_counter()
+    links = find_links(shots, lambda pairs: flight.match(pairs, shots))
+    placed = Registration(shots, CANOPY).place(links)
     seconds = time.perf_counter() - started
 
     misses = np.array([pose.camera.position for pose in placed if pose]) - true

@@ -12,6 +12,7 @@ from agricount.geometry.camera import STRAIGHT_DOWN, Camera, Lens, turn
 from agricount.geometry.shots import Canopy, Pose, Shot
 from agricount.registration.layout import Pair
 from agricount.registration.matching import Link, verified_link
+from agricount.registration.pairs import find_links
 from agricount.registration.untagged_tilt import with_measured_tilt
 from agricount.registration.whole_flight import Registration
 
@@ -124,9 +125,8 @@ class GeneratedFlight:
 
     def register(self, **options) -> list[Pose | None]:
         shots = with_measured_tilt(self.shots, CANOPY, lambda pairs: self.match(pairs, self.shots))
-        registration = Registration(shots, CANOPY, **options)
-        links = registration.find_links(lambda pairs: self.match(pairs, shots))
-        return registration.place(links, lambda _, fit: fit())
+        links = find_links(shots, lambda pairs: self.match(pairs, shots))
+        return Registration(shots, CANOPY, **options).place(links)
 
     def scale_errors(self, poses: list[Pose | None]) -> np.ndarray:
         """For each photo, the share by which lengths on its ground are too long."""

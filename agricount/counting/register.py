@@ -15,17 +15,20 @@ from agricount.flight.photo import Photo, PosedPhoto, Skips
 from agricount.flight.side_files import control_points
 from agricount.flight.tagged_shots import shots_of
 from agricount.geometry.shots import Pose, Shot
-from agricount.registration.correlation import link_by_correlation, worth_correlating
+from agricount.registration.chunks import Chunk, ChunkFit
+from agricount.registration.correlation import link_by_correlation
 from agricount.registration.layout import Pair
 from agricount.registration.matching import Features, Link, link_photos
+from agricount.registration.pairs import find_links
 from agricount.registration.untagged_tilt import with_measured_tilt
-from agricount.registration.whole_flight import ChunkFit, Registration
+from agricount.registration.whole_flight import Registration
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
 from agricount.runtime.progress import progress
 from agricount.runtime.store import Arrays, Store, Task, pack_text, unpack_text
 from agricount.survey.stored_pose import pose_from_json, pose_to_json
 
+Look = tuple[Features, np.ndarray]  # a photo's features, and its coarse grey picture
 NO_POSE = (
     "it matches no other photo, and its tags lack a height above the ground, a view angle or a "
     "focal length; fly with overlap, or give --height"
@@ -54,7 +57,8 @@ def _register(
     shots = with_measured_tilt(shots, placing.canopy, probing.match)
     registration = Registration(shots, placing.canopy, controls)
     steps = _Steps(photos, shots, key, store)
-    placed = registration.place(registration.find_links(steps.match), steps.fit_chunk)
+    links = find_links(shots, steps.match, steps.correlate, store.workers.run)
+    placed = registration.place(links, steps.fit)
     poses = {number: pose for number, pose in enumerate(placed) if pose}
     showing = [poses[n] for point in controls for n in point.pixels if n in poses]
     if controls and not any(pose.matched for pose in showing):
@@ -74,29 +78,46 @@ class _Steps:
     store: Store
 
     def match(self, pairs: list[Pair]) -> Iterator[Link | None]:
+        return self._links(pairs, _by_features)
+
+    def correlate(self, pairs: list[Pair]) -> Iterator[Link | None]:
+        return self._links(pairs, _by_correlation)
+
+    def fit(self, chunks: list[Chunk]) -> Iterator[ChunkFit]:
+        # On one machine they take turns, as several large adjustments could fill its memory.
+        for together in [chunks] if self.store.workers.remote else ([chunk] for chunk in chunks):
+            keys = [f"{self.key} chunk {chunk.number}" for chunk in together]
+            tasks = [partial(_fit, chunk) for chunk in together]
+            for stored in self.store.run(keys, tasks.__getitem__):
+                dropped = [(a, b) for a, b in stored["dropped"].tolist()]
+                yield ChunkFit(_unpack_poses(stored), dropped)
+
+    def _links(self, pairs: list[Pair], way: Callable[..., Arrays]) -> Iterator[Link | None]:
         def task(n: int) -> Task:
             looks = [features_and_grey(self.store, self.photos[number]) for number in pairs[n]]
-            return partial(_link, looks, (self.shots[pairs[n][0]], self.shots[pairs[n][1]]))
+            return partial(way, looks, (self.shots[pairs[n][0]], self.shots[pairs[n][1]]))
 
-        keys = [f"{self.key} link {pair}" for pair in pairs]
+        keys = [f"{self.key} {way.__name__} {pair}" for pair in pairs]
         results = self.store.run(keys, task, self.store.workers.sharing(len(keys)))
         return map(_unpack_link, progress(results, "Matching", len(pairs)))
 
-    def fit_chunk(self, number: int, fit: Callable[[], ChunkFit]) -> ChunkFit:
-        key = f"{self.key} chunk {number}"
-        if key not in self.store:
-            fitted = fit()
-            dropped = np.array(fitted.dropped, int)
-            self.store.put(key, _pack_poses(fitted.placed) | {"dropped": dropped})
-        stored = self.store[key]
-        return ChunkFit(_unpack_poses(stored), [(a, b) for a, b in stored["dropped"].tolist()])
+
+def _by_features(looks: Sequence[Look], shots: tuple[Shot, Shot]) -> Arrays:
+    (first, _), (second, _) = looks
+    return _pack_link(link_photos((first, second), shots))
 
 
-def _link(looks: Sequence[tuple[Features, np.ndarray]], shots: tuple[Shot, Shot]) -> Arrays:
-    (first, first_grey), (second, second_grey) = looks
-    link = link_photos((first, second), shots)
-    if link is None and worth_correlating(shots):
-        link = link_by_correlation((first_grey, second_grey), shots)
+def _by_correlation(looks: Sequence[Look], shots: tuple[Shot, Shot]) -> Arrays:
+    (_, first), (_, second) = looks
+    return _pack_link(link_by_correlation((first, second), shots))
+
+
+def _fit(chunk: Chunk) -> Arrays:
+    fitted = chunk.fit()
+    return _pack_poses(fitted.placed) | {"dropped": np.array(fitted.dropped, int)}
+
+
+def _pack_link(link: Link | None) -> Arrays:
     if link is None:
         return {}
     motion = link.motion.view(float)

@@ -1,6 +1,7 @@
 """What is believed of a photo before registration, and what is known after."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -48,6 +49,11 @@ class Shot:
     @property
     def survey_grade(self) -> bool:
         return self.sigma_xy_m <= SURVEY_GRADE_M
+
+
+def widest_view_share(shots: Iterable[Shot]) -> float:
+    """The `Lens.view_share` by which angular tolerances between these shots shrink."""
+    return max(shot.camera.lens.view_share for shot in shots)
 
 
 @dataclass(frozen=True)

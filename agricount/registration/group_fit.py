@@ -7,7 +7,7 @@ import numpy as np
 
 from agricount.geometry.camera import Camera, as_complex, with_spin
 from agricount.geometry.graph import rows_by_label
-from agricount.geometry.shots import Canopy, ControlPoint, Pose, Relief, Shot
+from agricount.geometry.shots import Canopy, ControlPoint, Pose, Relief, Shot, widest_view_share
 from agricount.registration import bundle
 from agricount.registration.bundle import FREE, MRAD, Tracks
 from agricount.registration.layout import Pair, lay_out
@@ -46,7 +46,7 @@ class Group:
 
     @property
     def view_share(self) -> float:
-        return max(shot.camera.lens.view_share for shot in self.shots)
+        return widest_view_share(self.shots)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class _Model:
 
 def fit_group(group: Group) -> tuple[list[Pose], list[Pair]]:
     """The placed photos; or none, and the links to drop before trying again."""
-    cameras, scene_z, false = first_guess(group)
+    cameras, scene_z, false = first_guess(group.shots, group.links)
     if false or not cameras:
         return [], false or list(group.links)
     outlier_mrad = OUTLIER_MRAD * group.view_share
@@ -93,21 +93,23 @@ def fit_group(group: Group) -> tuple[list[Pose], list[Pair]]:
     return _poses(_place(group, model), group.canopy), []
 
 
-def first_guess(group: Group) -> tuple[list[Camera], float, list[Pair]]:
+def first_guess(
+    shots: Sequence[Shot], links: Mapping[Pair, Link]
+) -> tuple[list[Camera], float, list[Pair]]:
     """Cameras from the flat layout, the height of its plane, and the links that are false.
 
     There are no cameras if nothing gives the group a scale.
     """
-    centre, gain, false = lay_out(len(group.shots), group.links, group.view_share)
+    centre, gain, false = lay_out(len(shots), links, widest_view_share(shots))
     cameras = [
         Camera(
             shot.camera.lens,
             np.array([at.real, at.imag, abs(scale)]),
             with_spin(shot.camera.rotation, np.angle(scale)),
         )
-        for shot, at, scale in zip(group.shots, centre, gain, strict=True)
+        for shot, at, scale in zip(shots, centre, gain, strict=True)
     ]
-    placement = place_by_tags(group.shots, cameras, abs(gain) * GROUND_BELOW_LAYOUT)
+    placement = place_by_tags(shots, cameras, abs(gain) * GROUND_BELOW_LAYOUT)
     if placement is None:
         return [], 0.0, false
     return [placement.camera(camera) for camera in cameras], placement.shift[2], false
@@ -115,7 +117,7 @@ def first_guess(group: Group) -> tuple[list[Camera], float, list[Pair]]:
 
 def rough_shape(group: Group) -> tuple[list[Camera], np.ndarray] | None:
     """The cameras and the (n, 3) sound tie points after one adjustment, or None if it fails."""
-    cameras, scene_z, _ = first_guess(group)
+    cameras, scene_z, _ = first_guess(group.shots, group.links)
     if not cameras:
         return None
     model = _adjust_shape(group, cameras, scene_z)

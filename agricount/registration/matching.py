@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from agricount.geometry.camera import as_complex, as_pairs, ray_slopes, with_spin
-from agricount.geometry.shots import Shot
+from agricount.geometry.shots import Shot, widest_view_share
 
 COARSE_SIDE_PX = 340  # foliage changes too much between views at finer scales
 MAX_FEATURES = 1200
@@ -82,7 +82,7 @@ def verified_link(ids: np.ndarray, normalised: np.ndarray, shots: tuple[Shot, Sh
     first, second = (
         ray_slopes(normalised[:, n], with_spin(shots[n].camera.rotation, 0)) for n in (0, 1)
     )
-    view_share = max(shot.camera.lens.view_share for shot in shots)
+    view_share = widest_view_share(shots)
     tilt_sigma = max(shot.tilt_sigma for shot in shots)
     tolerance = view_share * (LEAST_TOLERANCE + TOLERANCE_PER_TILT * tilt_sigma)
     matrix, in_plane = cv2.estimateAffinePartial2D(

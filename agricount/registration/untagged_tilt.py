@@ -14,8 +14,9 @@ from scipy.spatial.transform import Rotation
 from agricount.geometry.camera import Camera
 from agricount.geometry.graph import rows_by_label
 from agricount.geometry.shots import Canopy, Shot, floor_slope
-from agricount.registration.group_fit import rough_shape
-from agricount.registration.whole_flight import Matcher, Registration
+from agricount.registration.group_fit import Group, rough_shape
+from agricount.registration.link_graph import linked_sets
+from agricount.registration.pairs import Matcher, find_links
 
 PROBES, PROBE_PHOTOS, FEWEST_PHOTOS = 4, 10, 3  # for each sortie
 UNKNOWN_TILT_SIGMA = np.radians(15)
@@ -63,11 +64,11 @@ def _downs_in(
     """Down in the camera's axes, by each group of matched photos in a probe."""
     numbers = probe.tolist()
     loose = [replace(shots[number], tilt_sigma=UNKNOWN_TILT_SIGMA) for number in numbers]
-    registration = Registration(loose, canopy)
-    links = registration.find_links(
-        lambda pairs: match([(numbers[a], numbers[b]) for a, b in pairs])
-    )
-    groups = [group for _, group in registration.groups(links, {})]
+    found = find_links(loose, lambda pairs: match([(numbers[a], numbers[b]) for a, b in pairs]))
+    groups = [
+        Group([loose[n] for n in members], links, {}, [], canopy)
+        for members, links in linked_sets(found)
+    ]
     return [
         down_in_camera(group.shots, *shape)
         for group in groups

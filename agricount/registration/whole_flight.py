@@ -1,42 +1,31 @@
-"""Registers a flight: chooses the pairs to match, and fits the linked photos chunk by chunk."""
+"""Gives each photo of a flight its pose: chunk by chunk if it has links, and else by its tags."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import Delaunay, KDTree
 
 from agricount.geometry.graph import components, rows_by_label
 from agricount.geometry.shots import Canopy, ControlPoint, Pose, Relief, Shot
-from agricount.registration.group_fit import Group, first_guess, fit_group
-from agricount.registration.layout import Pair
+from agricount.registration.chunks import Chunk, ChunkFit, cut_into_chunks, waves
+from agricount.registration.link_graph import Links, edges_of, neighbours_of
 from agricount.registration.map_error import position_sigmas_m
-from agricount.registration.matching import Link
+from agricount.registration.pairs import GPS_SLACK_M
 from agricount.registration.placement import unmatched_scale_sigma
 from agricount.registration.take_off import settle_heights
 
 CHUNK_PHOTOS = 1000
-GPS_SLACK_M = 10.0
-LEAST_HEIGHT_M = 5.0  # assumed in choosing pairs, as the take-off point may be high
-REACH_IN_STEPS = 4  # for a shot with no height
-RESCUE_NEIGHBOURS = 10
-OVERLAP_RINGS = 2
+OVERLAP_RINGS = 2  # of its finished neighbours' photos, which a chunk is fitted to
 SAME_GROUND_IN_HEIGHTS = 4  # this near a matched photo, a lone one is over the same ground
 MAX_FOCAL_SIGMA = 0.1
-Links = dict[Pair, Link]
-Matcher = Callable[[list[Pair]], Iterable[Link | None]]
+
+Fitter = Callable[[list[Chunk]], Iterable[ChunkFit]]
 
 
-@dataclass(frozen=True)
-class ChunkFit:
-    """The poses of a chunk's photos, and the links that proved false."""
-
-    placed: dict[int, Pose]
-    dropped: list[Pair]
-
-
-Checkpoint = Callable[[int, Callable[[], ChunkFit]], ChunkFit]
+def fit_here(chunks: list[Chunk]) -> Iterable[ChunkFit]:
+    """A Fitter that uses no workers, and stores nothing."""
+    return map(Chunk.fit, chunks)
 
 
 @dataclass(frozen=True)
@@ -48,46 +37,10 @@ class Registration:
     control_points: Sequence[ControlPoint] = ()
     chunk_photos: int = CHUNK_PHOTOS
 
-    def find_links(self, match: Matcher) -> Links:
-        """Matches neighbours in time and by GPS, then near photos of groups that are still
-        apart, and then neighbours in the layout that those links give."""
-        tagged = np.array([shot.camera.position[:2] for shot in self.shots])
-        reach_m, numbers = self._reach_m(tagged), np.arange(len(tagged))
-        links: Links = {}
-        tried: set[Pair] = set()
-
-        def attempt(*candidates: np.ndarray) -> None:
-            pairs = np.unique(np.sort(np.vstack(candidates), axis=1), axis=0)
-            gaps = np.hypot(*(tagged[pairs[:, 0]] - tagged[pairs[:, 1]]).T)
-            near = pairs[(gaps <= reach_m[pairs].max(axis=1)) & (pairs[:, 0] != pairs[:, 1])]
-            fresh = [(a, b) for a, b in near.tolist() if (a, b) not in tried]
-            tried.update(fresh)
-            links.update((p, link) for p, link in zip(fresh, match(fresh), strict=True) if link)
-
-        attempt(np.column_stack([numbers[:-1], numbers[1:]]), _natural_neighbours(tagged))
-
-        labels = components(len(tagged), _edges(links))
-        nearest = KDTree(tagged).query(tagged, range(1, min(RESCUE_NEIGHBOURS, len(tagged)) + 1))[1]
-        pairs = np.column_stack([np.repeat(numbers, nearest.shape[1]), nearest.ravel()])
-        attempt(pairs[labels[pairs[:, 0]] != labels[pairs[:, 1]]])
-
-        laid_out = [np.empty((0, 2), int)]
-        for members, group in self.groups(links, {}):
-            if cameras := first_guess(group)[0]:
-                xy = np.array([camera.position[:2] for camera in cameras])
-                laid_out.append(np.array(members)[_natural_neighbours(xy)])
-        attempt(*laid_out)
-        return links
-
-    def place(self, links: Links, checkpoint: Checkpoint) -> list[Pose | None]:
+    def place(self, links: Links, fit: Fitter = fit_here) -> list[Pose | None]:
         """Each shot's pose. None where it matches nothing, and its tags cannot place it."""
-        links, placed = dict(links), dict[int, Pose]()
-        for number, chunk in enumerate(self._chunks()):
-            fit = checkpoint(number, lambda: self._fit_chunk(chunk, links, placed))  # noqa: B023
-            placed |= fit.placed
-            for pair in fit.dropped:
-                del links[pair]
-        held = _edges(pair for pair in links if pair[0] in placed and pair[1] in placed)
+        placed, links = self._fit_chunks(links, fit)
+        held = edges_of(pair for pair in links if pair[0] in placed and pair[1] in placed)
         labels = components(len(self.shots), held)
         sizes = np.bincount(labels).tolist()
         placed = {
@@ -114,73 +67,34 @@ class Registration:
                 by_group[group].append(point.xy)
         return dict(by_group)
 
-    def _reach_m(self, tagged: np.ndarray) -> np.ndarray:
-        """How far from each shot another can be, and still show the same ground."""
-        steps = np.hypot(*np.diff(tagged, axis=0).T)
-        reach_m = np.full(len(tagged), REACH_IN_STEPS * np.median(steps) if len(steps) else 0.0)
-        for number, shot in enumerate(self.shots):
-            if shot.height_m:
-                reach_m[number] = 2 * max(shot.height_m, LEAST_HEIGHT_M) * shot.camera.lens.reach
-        return reach_m + GPS_SLACK_M
+    def _fit_chunks(self, links: Links, fit: Fitter) -> tuple[dict[int, Pose], Links]:
+        """The poses of the linked photos, and the links that held."""
+        xy, edges = np.array([shot.camera.position[:2] for shot in self.shots]), edges_of(links)
+        chunk_of = cut_into_chunks(xy, edges, self.chunk_photos)
+        photos_of, neighbours = rows_by_label(chunk_of), neighbours_of(links)
+        controlled = {int(chunk_of[n]) for point in self.control_points for n in point.pixels}
+        links, placed = dict(links), dict[int, Pose]()
 
-    def _chunks(self) -> list[set[int]]:
-        """Compact sets of shots. Those with control points come first, as the rest follow them."""
-        xy = np.array([shot.camera.position[:2] for shot in self.shots])
-
-        def split(rows: np.ndarray) -> list[set[int]]:
-            if len(rows) <= self.chunk_photos:
-                return [set(rows.tolist())]
-            rows = rows[np.argsort(xy[rows, np.ptp(xy[rows], axis=0).argmax()], kind="stable")]
-            return split(rows[: len(rows) // 2]) + split(rows[len(rows) // 2 :])
-
-        controlled = {photo for point in self.control_points for photo in point.pixels}
-        return sorted(split(np.arange(len(xy))), key=controlled.isdisjoint)
-
-    def _fit_chunk(self, chunk: set[int], links: Links, placed: Mapping[int, Pose]) -> ChunkFit:
-        """Fits a chunk, with some rings of its finished neighbours' photos, which stay fixed."""
-        members = set(chunk)
-        for _ in range(OVERLAP_RINGS):
-            members |= {
-                n for pair in links if not members.isdisjoint(pair) for n in pair if n in placed
-            }
-        fit = ChunkFit({}, [])
-        pending = [{pair: link for pair, link in links.items() if members.issuperset(pair)}]
-        while pending:
-            for numbers, group in self.groups(pending.pop(), placed):
-                if chunk.isdisjoint(numbers):
-                    continue
-                solved, false = fit_group(group)
-                pairs = {(a, b): (numbers[a], numbers[b]) for a, b in group.links}
-                fit.dropped.extend(pairs.pop(pair) for pair in false)
-                if false:
-                    pending.append({pair: links[pair] for pair in pairs.values()})
-                fit.placed.update(
-                    (n, s) for n, s in zip(numbers, solved, strict=False) if n in chunk
-                )
-        return fit
-
-    def groups(self, links: Links, placed: Mapping[int, Pose]) -> Iterator[tuple[list[int], Group]]:
-        """Each set of linked shots: their numbers in the flight, and their Group."""
-        labels = components(len(self.shots), _edges(links))
-        pairs_of = defaultdict(list)
-        for pair in links:
-            pairs_of[labels[pair[0]]].append(pair)
-        members = rows_by_label(labels)
-        for label, pairs in pairs_of.items():
-            local = {number: n for n, number in enumerate(members[label].tolist())}
-            control_points = [
-                replace(point, pixels=pixels)
-                for point in self.control_points
-                if (pixels := {local[n]: at for n, at in point.pixels.items() if n in local})
-            ]
-            group = Group(
-                [self.shots[number] for number in local],
-                {(local[a], local[b]): links[a, b] for a, b in pairs},
-                {n: placed[number] for number, n in local.items() if number in placed},
-                control_points,
+        def chunk(number: int) -> Chunk:
+            members = set(photos_of[number].tolist())
+            for _ in range(OVERLAP_RINGS):
+                members |= {other for n in members for other in neighbours[n] if other in placed}
+            pairs = sorted((n, other) for n in members for other in neighbours[n] & members)
+            return Chunk(
+                number,
+                {n: self.shots[n] for n in members},
+                {pair: links[pair] for pair in pairs if pair in links},
+                {n: placed[n] for n in members if n in placed},
+                self.control_points,
                 self.canopy,
             )
-            yield list(local), group
+
+        for wave in waves(chunk_of, edges, controlled):
+            for fitted in fit([chunk(number) for number in wave]):
+                placed |= fitted.placed
+                for pair in fitted.dropped:
+                    links.pop(pair, None)  # two chunks may share fixed photos
+        return placed, links
 
 
 def _from_tags(
@@ -228,17 +142,3 @@ def _with_position_errors(
         for number, sigma_m in zip(members, sigmas_m.tolist(), strict=True):
             result[number] = replace(placed[number], position_sigma_m=sigma_m)
     return result
-
-
-def _edges(pairs: Iterable[Pair]) -> np.ndarray:
-    return np.array(list(pairs), int).reshape(-1, 2)
-
-
-def _natural_neighbours(xy: np.ndarray) -> np.ndarray:
-    """Delaunay's (n, 2) edges, which cross between flight lines however dense each line is."""
-    if len(xy) < 5:
-        return np.column_stack(np.triu_indices(len(xy), 1))
-    # A little noise keeps repeated fixes, and a single straight line, from being degenerate.
-    noise = np.random.default_rng(0).normal(0, 1e-3, xy.shape)
-    triangles = Delaunay(xy - xy.mean(axis=0) + noise).simplices
-    return triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
