@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,7 @@ from agricount.cli import label_options, options
 @label_options.fruit_px
 @label_options.class_map
 @click.option("--steps", type=click.IntRange(1), help="Batches to learn from.  [default: 4000]")
-@click.option(
-    "--minutes", type=options.POSITIVE, help="A time budget, which the schedule is fitted to."
-)
+@click.option("--minutes", type=options.POSITIVE, help="The time for the whole run.")
 @click.option("--batch-size", type=click.IntRange(2, 512), default=8, show_default=True)
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 @click.option("--paper-size", is_flag=True, help="The paper's full width and four heads.")
@@ -51,6 +50,7 @@ def command(
 
     Several data sets add up. Run the same command again to resume.
     """
+    started = time.monotonic()
     if parent and (paper_size or width or head_strides):
         raise click.UsageError("--from keeps that model's network, so its shape cannot be set.")
     options.require_free(output, overwrite)
@@ -75,12 +75,13 @@ def command(
         start_from=start_from,
         **settings,
     )
-    card = train(recipe, output, device, overwrite).card
-    options.say(f"Wrote {output} and {curves_path(output)}.")
-    if card.accuracy:
-        options.say(
-            f"On val: AP50 {card.accuracy['ap50']:.3f}, "
-            f"count error {card.accuracy['count_mae']:.3f} at confidence {card.confidence:.2f}."
+    card = train(recipe, output, device, overwrite, started=started).card
+    if not card.accuracy:
+        options.log.warning(
+            "Wrote %s, unscored: a val split needs fruit in a second photo.", output
         )
-    else:
-        options.log.warning("The model is not scored: that needs fruit in a second photo.")
+        return
+    options.say(
+        f"Wrote {output} and {curves_path(output)}. On val: AP50 {card.accuracy['ap50']:.3f}, "
+        f"count error {card.accuracy['count_mae']:.3f} at confidence {card.confidence:.2f}."
+    )

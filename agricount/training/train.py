@@ -79,9 +79,13 @@ def train(
     device: str = "auto",
     overwrite: bool = False,
     on_progress: Progress | None = None,
+    started: float | None = None,
 ) -> Model:
-    """Writes the model and its curves. The same call resumes a run that was killed."""
-    started, where = time.monotonic(), torch_device(device)
+    """Writes the model and its curves. The same call resumes a run that was killed.
+
+    The recipe's minutes count from now, or from the `time.monotonic()` at which the work `started`.
+    """
+    started, where = started or time.monotonic(), torch_device(device)
     with exclusive(output), training_workers() as workers:
         _require_free(output, overwrite)
         material = _gather(recipe)
@@ -217,5 +221,8 @@ def _publish(
 ) -> None:
     weights = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
     with publishing() as drafts:
-        plot_history(history, drafts.of(curves_path(output)))
+        if card.accuracy:
+            plot_history(history, drafts.of(curves_path(output)))
+        else:  # with no val there is little to draw, and older curves would mislead
+            drafts.remove(curves_path(output))
         write_model(drafts.of(output), card, weights | ranges)
