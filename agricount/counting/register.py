@@ -11,6 +11,7 @@ import pyproj
 from agricount import __version__
 from agricount.counting.previews import features_and_grey
 from agricount.counting.request import Placing
+from agricount.flight.intake import too_tilted
 from agricount.flight.photo import Photo, PosedPhoto, Skips
 from agricount.flight.side_files import control_points
 from agricount.flight.tagged_shots import shots_of
@@ -45,7 +46,9 @@ def register_photos(
         store.put(f"{key} poses", _pack_poses(poses))
     poses = _unpack_poses(store[f"{key} poses"])
     skips.apply(photos, {photo.name: NO_POSE for n, photo in enumerate(photos) if n not in poses})
-    return [photos[number].with_pose(pose) for number, pose in poses.items()]
+    posed = [photos[number].with_pose(pose) for number, pose in poses.items()]
+    untagged = [photo for photo in posed if photo.tags.attitude is None]
+    return skips.apply(posed, {p.name: too_tilted(p.pose.camera.rotation) for p in untagged})
 
 
 def _register(

@@ -91,7 +91,12 @@ def _unfit(tags: Tags) -> str | None:
         return "no usable GPS position in its tags; use the drone's original files, or give --geo"
     if max(tags.lens.size) < MIN_SIDE_PX:
         return "a thumbnail or thermal frame, too small to use"
-    if tags.attitude is not None and (tilt := np.degrees(tilt_of(tags.attitude))) > MAX_TILT_DEG:
+    return None if tags.attitude is None else too_tilted(tags.attitude)
+
+
+def too_tilted(rotation: np.ndarray) -> str | None:
+    """The reason to skip a photo whose camera was turned so, if there is one."""
+    if (tilt := np.degrees(tilt_of(rotation))) > MAX_TILT_DEG:
         return f"the camera looks {tilt:.0f} degrees from straight down; {MAX_TILT_DEG} is the most"
     return None
 

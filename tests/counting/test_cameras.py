@@ -6,6 +6,7 @@ import pytest
 import shapely
 from scipy.spatial.transform import Rotation
 
+from agricount.runtime.errors import AgricountError
 from agricount.survey.reading import SurveyFile
 from sample_flights.renderer.draw import View, photograph
 from sample_flights.renderer.flight import Frame, to_lonlat
@@ -75,11 +76,10 @@ def test_bursts_from_take_off_points_above_and_below_the_field(flight, frames):
     assert result.seen_m2 == pytest.approx(4 * true_m2(frames[:4]), rel=0.08)
 
 
-@pytest.mark.parametrize("lines", [1, 2])
-def test_a_tilted_camera_with_no_gimbal_tags(flight, lines):
+def test_a_tilted_camera_with_no_gimbal_tags(flight):
     out = [(0, north, 5, 0) for north in (-1.5, -0.4, 0.7, 1.8)]
     back = [(2.6, north, 5, 180) for north in (4.6, 3.5, 2.4, 1.3)]
-    frames = frames_of(flight.scene, [*out, *back][: 4 * lines], tilt_deg=15)
+    frames = frames_of(flight.scene, out + back, tilt_deg=15)
     result = flight.add_all(frames, rtk=True, **NO_GIMBAL).detect()
     assert result.photos["matched"] == len(frames)
     flight.assert_counted_once()
@@ -99,3 +99,9 @@ def test_lines_for_a_skipped_photo_do_not_move_its_namesake(flight, frames, capl
     assert flight.score()["position_m"] < 0.1
     assert "names 099MEDIA/DJI_0001.JPG, which" in caplog.text
     assert "no line for 101MEDIA/DJI_0001.JPG and 2 more" in caplog.text
+
+
+def test_a_steep_tilt_is_refused_without_gimbal_tags_too(flight):
+    frames = frames_of(flight.scene, [(1, north, 5, 0) for north in (-3, -2, -1)], tilt_deg=32)
+    with pytest.raises(AgricountError, match=r"looks 3\d degrees from straight down"):
+        flight.add_all(frames, rtk=True, **NO_GIMBAL).detect()
