@@ -58,7 +58,8 @@ def choose_partners(around: Neighbourhood) -> list[int]:
     usable = [
         n
         for n, rival in enumerate(around.rivals)
-        if rival.group == own.group and around.baseline(rival) > MIN_BASELINE * own.distance_m
+        if rival.group == own.group
+        and around.baseline(rival) > MIN_BASELINE * _wide_angle_distance_m(own)
     ]
     if not usable:
         return []
@@ -126,6 +127,11 @@ def _match(
     return _Matches(found[best, np.arange(len(boxes))], trust, scores.max(axis=0))
 
 
+def _wide_angle_distance_m(pose: Pose) -> float:
+    """The distance to the fruit, or for a long lens that from which a wide one shows as much."""
+    return pose.distance_m * pose.camera.lens.view_share
+
+
 def _one_in_each_cell(pixels: np.ndarray, cell_px: float) -> np.ndarray:
     chosen = np.zeros(len(pixels), bool)
     chosen[np.unique(pixels // cell_px @ [1, 1j], return_index=True)[1]] = True
@@ -154,7 +160,7 @@ def _believable(matches: _Matches, pixels: np.ndarray, own: Pose) -> np.ndarray:
         return trusted
     usual = np.median(_nearest_heights(pixels[trusted], pixels[trusted], z[trusted]), axis=1)
     odd = np.zeros(len(z), bool)
-    odd[trusted] = abs(z[trusted] - usual) > ODD_DEPTH * own.distance_m
+    odd[trusted] = abs(z[trusted] - usual) > ODD_DEPTH * _wide_angle_distance_m(own)
     return trusted & (~odd | (matches.correlation > BEYOND_DOUBT))
 
 
