@@ -81,8 +81,9 @@ def shift_sigma(changes: np.ndarray) -> float:
     return float(np.quantile(np.abs(changes), 0.95) / ndtri(0.975)) if len(changes) else 0.0
 
 
-def translated(shapes: shapely.Geometry | np.ndarray, shift: np.ndarray) -> np.ndarray:
-    return np.asarray(shapely.transform(shapes, lambda xy: xy + shift))[()]
+def translated(shapes: shapely.Geometry | np.ndarray, shift: np.ndarray) -> shapely.Geometry:
+    """A shape, or an array of them, moved by (east, north)."""
+    return shapely.transform(shapes, lambda xy: xy + shift)
 
 
 def _shifts_onto_planting(

@@ -17,7 +17,7 @@ MOST_HIDDEN = 100  # fruit for each one detected, where the profile gives no vis
 STRAY_FRUIT, MISCLASSED_SHARE = 3, 0.05
 MOSTLY_SEEN, LEAST_FOUND_IF_MOSTLY_SEEN = 0.7, 0.7
 # A slipped decimal is a factor of 10. Real plots differ from their median by up to 5.
-ODD_FACTOR, ODD_SIGMAS = 5, 3
+ODD_FACTORS, ODD_SIGMAS = (5, 6.5), 3
 SIGMAS_IN_MAD = 1.4826
 IF_RIGHT = "If it is right, write yes beside it in a column `checked`."
 
@@ -123,11 +123,11 @@ def _check_alike(
     logs = np.log(found[usable] / detected[usable])
     usual = np.exp(np.median(logs))
     sigma = SIGMAS_IN_MAD * np.median(np.abs(logs - np.log(usual)))
-    limit = max(ODD_FACTOR, np.exp(ODD_SIGMAS * sigma))
+    limit = np.clip(np.exp(ODD_SIGMAS * sigma), *ODD_FACTORS)
     typical = np.median(found[usable])
     too_much = (found > limit * usual * (detected + STRAY_FRUIT)) & (found > 2 * typical)
     too_little = (found * limit < usual * (detected - STRAY_FRUIT)) & (found < typical / 2)
-    for line in np.flatnonzero(too_much | too_little):
+    for line in np.flatnonzero(too_much | too_little).tolist():
         if not samples[line].is_checked:
             raise AgricountError(
                 f"{samples[line].row.place}: {what} is {found[line]:g}, but going by the other "

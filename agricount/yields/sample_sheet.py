@@ -15,6 +15,7 @@ from agricount.fields.blocks import as_text
 from agricount.fields.polygons import read_polygons
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.sheets import SHEET_SUFFIXES, Row, read_dates, read_numbers, read_sheet
+from agricount.yields.summary_lines import without_summaries
 
 KG_IN = {"kg": 1.0, "g": 0.001, "lb": 0.45359237, "lbs": 0.45359237, "oz": 0.028349523125}
 COUNTS = "picked", "counted"
@@ -22,10 +23,6 @@ PLACES = "plot", "detected", "block"
 # Such as `kg`, `ripe_kg`, `ripe (lb)` and `unripe counted`.
 MEASURE = re.compile(rf"(?:(.+?)[\s_(]+)?({'|'.join([*KG_IN, *COUNTS])})\)?")
 BLANKS = {"", "-", "--", "\u2013", "\u2014", "n/a", "na", "not picked", "unpicked"}
-SUMMARY = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|sum|mean|average|avg|suma|media|promedio):?", re.IGNORECASE
-)
-FEWEST_IN_UNLABELLED_SUM = 5
 MAX_DAYS_APART = 3
 
 
@@ -68,7 +65,7 @@ class SampleSheet:
         rows, polygons = _read_rows(path, classes, crs)
         measures, unused = _measures(path, list(rows[0].cells) if rows else [], classes)
         if not len(polygons):
-            rows = _without_summaries(rows, [measure.column for measure in measures])
+            rows = without_summaries(rows, [measure.column for measure in measures])
         picked = np.array([any(_is_filled(row, m.column) for m in measures) for row in rows], bool)
         if not picked.any():
             raise AgricountError(
@@ -98,8 +95,8 @@ class SampleSheet:
             }
             if len(near) > 1:
                 raise AgricountError(
-                    f"{row.place}: {row.cells['date']} could be day or month first. Write it as "
-                    f"{flown[0]}."
+                    f"{row.place}: {row.cells['date']} could be day or month first. Write the "
+                    f"year first, as in {flown[0]}."
                 )
             if near == {False}:
                 raise AgricountError(
@@ -187,39 +184,3 @@ def _class_of(row: Row, classes: Sequence[str]) -> str:
             f"{row.place}: the class {name!r} is not one of: {', '.join(classes)}."
         )
     return known[name.casefold()]
-
-
-def _without_summaries(rows: list[Row], measured: list[str]) -> list[Row]:
-    """Drops the totals and averages that people put under a table.
-
-    The word counts where a plot, a block or a number should be. In any other column, such as one
-    for vigour, the line's numbers must also be the total or the mean of the lines above.
-    """
-    samples: list[Row] = []
-    sums, count = np.zeros(len(measured)), 0
-    for row in rows:
-        labels = {column for column, text in row.cells.items() if SUMMARY.fullmatch(text)}
-        values = np.array([_loose_number(row.cells[column]) for column in measured])
-        is_named = any(row.cells.get(column) for column in ("plot", "block"))
-        may_be = [sums] if labels or count >= FEWEST_IN_UNLABELLED_SUM else []
-        if labels and count and not _repeats_labels(row, labels, rows[:200]):
-            may_be.append(sums / count)
-        adds_up = not is_named and values.any() and any(_is_rounded(values, x) for x in may_be)
-        if not (adds_up or labels & {*PLACES, *measured, "class", "date"}):
-            samples.append(row)
-            sums, count = sums + values, count + bool(values.any())
-    return samples
-
-
-def _repeats_labels(row: Row, labels: set[str], rows: list[Row]) -> bool:
-    """Whether other lines have the same word, which is then a value like any other."""
-    return sum(all(other.cells[c] == row.cells[c] for c in labels) for other in rows) > 1
-
-
-def _is_rounded(values: np.ndarray, exact: np.ndarray) -> bool:
-    return bool(np.allclose(values[values > 0], exact[values > 0], rtol=0.01, atol=0.005))
-
-
-def _loose_number(text: str) -> float:
-    """Good enough to recognise a total by. Anything else is 0."""
-    return float(text.replace(",", ".")) if re.fullmatch(r"\d{1,12}([.,]\d+)?", text) else 0

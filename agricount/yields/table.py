@@ -91,7 +91,7 @@ class YieldTable:
         if not drawn:
             remarks.append(_("For the photographed area only."))
         if any(withheld):
-            names = [self.figures[number].name for number in np.flatnonzero(withheld)]
+            names = [self.figures[number].name for number in np.flatnonzero(withheld).tolist()]
             remarks.append(_("Leaves out {blocks}.", blocks=", ".join(names)))
         if outside:
             remarks.append(_("Leaves out {count:,} fruit outside the blocks.", count=outside))

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
+import agricount
 from agricount.review.estimator import Tally, estimate_from
 from agricount.runtime.errors import AgricountError
 from agricount.survey.reading import SurveyFile
 from agricount.yields import assessment
 from agricount.yields.carrying import carry
+from tests.review.reviewer import review_truthfully
 from tests.yields.surveys import holds
 
 
@@ -45,6 +47,16 @@ def test_an_unknown_age_counts_as_the_greatest(picked):
 def test_what_is_not_carried(picked, changes, cause):
     with pytest.raises(AgricountError, match=cause):
         carried(picked, later(picked, **changes))
+
+
+def test_a_review_reaches_the_summary_the_report_and_the_calibration(surveyed):
+    review_truthfully(surveyed, patches=8)
+    samples = surveyed.folder / "samples.csv"
+    samples.write_text("detected,picked\n" + "".join(f"{n}0,{n}{n}0\n" for n in range(1, 7)))
+    result = agricount.estimate_yield(surveyed.output, samples=samples)
+    assert result.ratios[0].review_factor == pytest.approx(1, abs=0.05)
+    for text in str(result), (surveyed.folder / "out.html").read_text("utf-8"):
+        assert "of the fruit that a person sees" in text
 
 
 def test_reviews_carry_it_across_a_change_of_model(picked, monkeypatch):

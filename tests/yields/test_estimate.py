@@ -173,7 +173,7 @@ def test_the_interval_holds_about_95_percent_of_the_time():
     rng = np.random.default_rng(0)
     detected = rng.lognormal(6, 0.6, 60)
     pairs = np.column_stack([detected, detected * rng.lognormal(1.6, 0.4, 60)])
-    assert coverage(pairs, samples=12, fields=150) == pytest.approx([0.95] * 5, abs=0.045)
+    assert coverage(pairs, [12], fields=150)[0] == pytest.approx([0.95] * 5, abs=0.045)
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the shared data")

@@ -100,6 +100,15 @@ def test_a_total_is_no_sample(read, last):
     assert fit.ratio.samples == 6
 
 
+def test_a_subtotal_is_no_sample(read):
+    north, south = (
+        lines("", block + ",{},{},", pairs, f"{block},{detected},{kg},Subtotal")
+        for block, pairs, detected, kg in [("N", PAIRS[:3], 650, 3.32), ("S", PAIRS[3:], 350, 1.68)]
+    )
+    (fit,) = read("block,detected,ripe_kg,remark" + north + south).fits
+    assert fit.ratio.samples == 6
+
+
 def test_a_line_of_average_vigour_is_a_sample(read):
     pairs = [(vigour, *pair) for vigour, pair in zip(["high", "average"] * 3, PAIRS, strict=True)]
     (fit,) = read(lines("vigour,detected,ripe_kg", "{},{},{}", pairs)).fits
