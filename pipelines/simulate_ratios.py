@@ -7,6 +7,7 @@ drawn from the file's rows, among those with a like count. Two blocks are seen w
 random stations, on a map whose scale is wrong. Random seen plots are the samples.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -21,18 +22,15 @@ from agricount.yields.interval import BlockCrop, tonnage
 from agricount.yields.weighing import KgPerDetection
 
 PLOT_M = 4.0
-BLOCKS = (
-    (3, None),
-    (20, None),
-    (20, 12),
-    (40, 30),
-)  # plots along a side, and stations; None is all of it
+# Plots along a side, and stations; None is all of it.
+BLOCKS = (3, None), (20, None), (20, 12), (40, 30)
+SAMPLES = 5, 10, 20, 40
 SCALE_SIGMA = 0.025
 LIKE_COUNTS = 15
 
 
-def simulate_field(pairs: np.ndarray, samples: int, rng: np.random.Generator) -> list[bool]:
-    """Whether the interval holds, for each block and then for the total."""
+def simulate_field(pairs: np.ndarray, sizes: Sequence[int], rng: np.random.Generator) -> np.ndarray:
+    """Whether the interval holds: a row for each number of samples, of each block and the total."""
     pairs = pairs[np.argsort(pairs[:, 0])]
     stretch = np.exp(rng.normal(0, SCALE_SIGMA)) ** 2
     truths, blocks, seen_plots = [], [], []
@@ -59,27 +57,31 @@ def simulate_field(pairs: np.ndarray, samples: int, rng: np.random.Generator) ->
         blocks.append(whole)
         truths.append(picked.sum() / 1000)
         seen_plots.append(np.column_stack([detected, picked])[seen])
-    chosen = rng.choice(np.vstack(seen_plots), samples, replace=False)
-    ratio = Ratio.fit(*chosen.T, "kg", ("fruit",))
-    rate = KgPerDetection(ratio.ratio / stretch, "calibrated", ratio)
-    parts = [BlockCrop(whole, [rate]) for whole in blocks]
-    found = [tonnage(some, 2 * SCALE_SIGMA) for some in (*([part] for part in parts), parts)]
-    return [t.low <= true <= t.high for t, true in zip(found, [*truths, sum(truths)], strict=True)]
+    held = []
+    for samples in sizes:
+        chosen = rng.choice(np.vstack(seen_plots), samples, replace=False)
+        ratio = Ratio.fit(*chosen.T, "kg", ("fruit",))
+        weight = KgPerDetection(ratio.ratio / stretch, "calibrated", ratio)
+        crops = [BlockCrop(whole, [weight]) for whole in blocks]
+        found = [tonnage(some, 2 * SCALE_SIGMA) for some in (*([crop] for crop in crops), crops)]
+        true = [*truths, sum(truths)]
+        held.append([t.low <= true_t <= t.high for t, true_t in zip(found, true, strict=True)])
+    return np.array(held)
 
 
-def coverage(pairs: np.ndarray, samples: int, fields: int) -> np.ndarray:
-    rng = np.random.default_rng(samples)
-    return np.mean([simulate_field(pairs, samples, rng) for _ in range(fields)], axis=0)
+def coverage(pairs: np.ndarray, sizes: Sequence[int], fields: int) -> np.ndarray:
+    rng = np.random.default_rng(sizes[0])
+    return np.mean([simulate_field(pairs, sizes, rng) for _ in range(fields)], axis=0)
 
 
 @click.command(help=__doc__)
 @click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option("--fields", default=1000, show_default=True)
+@click.option("--fields", default=500, show_default=True)
 def main(table: Path, fields: int) -> None:
     pairs = pd.read_csv(table)[["detected", "picked"]].to_numpy(float)
-    rows = {samples: coverage(pairs, samples, fields) for samples in (5, 10, 20, 40)}
+    held = coverage(pairs, SAMPLES, fields)
     names = [f"{side**2} plots, {stations or 'all'} seen" for side, stations in BLOCKS]
-    click.echo(pd.DataFrame(rows, [*names, "total"]).T.rename_axis("samples").to_string())
+    click.echo(pd.DataFrame(held, SAMPLES, [*names, "total"]).rename_axis("samples").to_string())
 
 
 if __name__ == "__main__":
