@@ -1,23 +1,22 @@
 """Pictures of the ground from a survey's own photos, and the orthomosaic."""
 
 import itertools
-import tempfile
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 import shapely
 from rasterio.windows import Window
 
+from agricount.geometry.exposure import Exposures, Samples, sample_step_m
 from agricount.geometry.orthophoto import Canvas, paint
 from agricount.geometry.ownership import PosedFlight
 from agricount.imagery import pixels
+from agricount.reports.cog import write_cog
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.outputs import whole_file
 from agricount.runtime.progress import progress
-from agricount.runtime.workers import start_workers
+from agricount.runtime.workers import Workers, start_workers
 from agricount.survey.reading import SurveyFile
 
 TILE_PX = 2048
@@ -27,6 +26,8 @@ CACHED_PHOTOS = 8
 
 
 class Painter:
+    """Paints any part of a survey from its photos."""
+
     def __init__(self, survey: SurveyFile, photos: Path | None = None) -> None:
         poses = survey.poses()
         if not poses:
@@ -40,7 +41,19 @@ class Painter:
             raise AgricountError(
                 f"{missing} is missing. Put the photos back, or give their folder as --photos."
             )
-        self._decode = lru_cache(CACHED_PHOTOS)(pixels.decode)
+        self._exposures: Exposures | None = None
+        self._photo = lru_cache(CACHED_PHOTOS)(self._decode)
+
+    def even_out(self, pool: Workers) -> None:
+        """Measures each photo against its neighbours, so that later pictures show no seams."""
+        step_m = sample_step_m(self.flight.photos)
+
+        def sample(number: int) -> Samples:
+            return Samples.take(self.flight.photos[number], self._decode(number, 8), step_m)
+
+        samples = pool.run(partial(sample, number) for number in range(len(self.paths)))
+        self._exposures = Exposures.fit(list(progress(samples, "Exposure", len(self.paths))))
+        self._photo.cache_clear()
 
     def paint(self, canvas: Canvas) -> np.ndarray:
         """RGBA, warped through the depths of the fruit."""
@@ -57,31 +70,53 @@ class Painter:
         )
 
     def _load(self, pixel_m: float, number: int) -> np.ndarray:
+        gsd_mm = self.flight.photos[number].gsd_mm
+        return self._photo(number, pixels.shrink_for(gsd_mm / 1000 / pixel_m))
+
+    def _decode(self, number: int, shrink: int) -> np.ndarray:
         pose, path = self.flight.photos[number], self.paths[number]
-        shrink = pixels.shrink_for(pose.gsd_mm / 1000 / pixel_m)
         with pixels.naming(path):
-            rgb = self._decode(path, shrink)
+            rgb = pixels.decode(path, shrink)
         if rgb.shape[1::-1] != tuple(-(-side // shrink) for side in pose.camera.lens.size):
             raise AgricountError(f"{path} has been resized since the survey. Use the original.")
-        return rgb
+        return self._exposures.corrected(number, rgb) if self._exposures else rgb
 
 
 def write_mosaic(
     survey: SurveyFile, output: Path, gsd_mm: float | None, photos: Path | None, workers: int | None
 ) -> Canvas:
-    """A Cloud Optimized GeoTIFF, at twice the photos' mm per pixel unless that would be huge."""
-    painter, coverage = Painter(survey, photos), survey.coverage
-    frame_m2 = coverage.envelope.area
+    """Writes the whole survey as a Cloud Optimized GeoTIFF, and returns where it lies."""
+    painter, canvas = Painter(survey, photos), _canvas(survey, gsd_mm)
+    tiles = _tiles(canvas, survey.coverage)
+    transform = rasterio.Affine(canvas.pixel_m, 0, canvas.west, 0, -canvas.pixel_m, canvas.north)
+    dates = survey.info.dates
+    tags = {"TIFFTAG_DATETIME": f"{dates[0]:%Y:%m:%d} 00:00:00"} if dates else {}
+    with start_workers(workers) as pool:
+        painter.even_out(pool)
+        pictures = pool.run(partial(painter.paint, tile) for tile in tiles.values())
+        painted = zip(tiles, progress(pictures, "Painting", len(tiles)), strict=True)
+        write_cog(output, canvas.size, survey.crs, transform, tags, painted, pool.count)
+    return canvas
+
+
+def _canvas(survey: SurveyFile, gsd_mm: float | None) -> Canvas:
+    """By default, twice the photos' millimetres per pixel, unless that would be huge."""
+    frame_m2 = survey.coverage.envelope.area
     usual_mm = max(
         2 * survey.photos["gsd_mm"].median(), np.sqrt(frame_m2 / DEFAULT_GIGAPIXELS / 1e3)
     )
-    canvas = Canvas.over(coverage.bounds, (gsd_mm or float(f"{usual_mm:.2g}")) / 1000)
-    (width, height), pixel_m = canvas.size, canvas.pixel_m
-    if width * height > MAX_GIGAPIXELS * 1e9:
+    canvas = Canvas.over(survey.coverage.bounds, (gsd_mm or float(f"{usual_mm:.2g}")) / 1000)
+    if canvas.size[0] * canvas.size[1] > MAX_GIGAPIXELS * 1e9:
         least_mm = np.sqrt(frame_m2 / MAX_GIGAPIXELS / 1e3)
         raise AgricountError(
             f"That is over {MAX_GIGAPIXELS} gigapixels. Give a --gsd-mm above {least_mm:.2g}."
         )
+    return canvas
+
+
+def _tiles(canvas: Canvas, coverage: shapely.Geometry) -> dict[Window, Canvas]:
+    """The parts of the canvas that hold any ground seen."""
+    (width, height), pixel_m = canvas.size, canvas.pixel_m
     shapely.prepare(coverage)
     tiles = {}
     for y, x in itertools.product(range(0, height, TILE_PX), range(0, width, TILE_PX)):
@@ -89,39 +124,4 @@ def write_mosaic(
         tile = Canvas(canvas.west + x * pixel_m, canvas.north - y * pixel_m, pixel_m, size)
         if coverage.intersects(shapely.box(*tile.bounds)):
             tiles[Window(x, y, *size)] = tile
-
-    transform = rasterio.Affine(pixel_m, 0, canvas.west, 0, -pixel_m, canvas.north)
-    layout = {
-        "tiled": True,
-        "compress": "zstd",
-        "zstd_level": 1,
-        "sparse_ok": True,
-        "bigtiff": "yes",
-        "alpha": "yes",
-        "photometric": "rgb",
-    }
-    with (
-        whole_file(output) as finished,
-        tempfile.TemporaryDirectory(prefix=".", dir=output.parent) as scratch,
-        rasterio.Env(GDAL_CACHEMAX=256 << 20),
-        start_workers(workers) as pool,
-    ):
-        draft = Path(scratch, "draft.tif")
-        with rasterio.open(
-            draft, "w", "GTiff", width, height, 4, survey.crs, transform, "uint8", **layout
-        ) as raster:
-            if survey.info.dates:
-                raster.update_tags(TIFFTAG_DATETIME=f"{survey.info.dates[0]:%Y:%m:%d} 00:00:00")
-            pictures = pool.run(partial(painter.paint, tile) for tile in tiles.values())
-            for window, rgba in zip(tiles, progress(pictures, "Painting", len(tiles)), strict=True):
-                raster.write(np.moveaxis(rgba, 2, 0), window=window)
-        options = {
-            "compress": "jpeg",
-            "quality": 92,
-            "overview_resampling": "average",
-            "sparse_ok": True,
-        }
-        rasterio.shutil.copy(
-            draft, finished, driver="COG", bigtiff="if_safer", num_threads=pool.count, **options
-        )
-    return canvas
+    return tiles
