@@ -111,9 +111,10 @@ class Units:
 def ratio_line(ratio: Ratio) -> str:
     """What the samples showed of one group of classes."""
     classes = _(" and ").join(map(local_name, ratio.classes))
+    what = f"{ratio.variety} {classes}".strip()
     return _(
         "{what}: {ratio} {unit} for each one detected (standard error {error}, {samples} samples)",
-        what=f"{ratio.variety} {classes}".strip(),
+        what=what,
         ratio=figure(ratio.ratio, 4),
         unit=sample_unit(ratio),
         error=figure(ratio.standard_error),
