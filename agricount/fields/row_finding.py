@@ -15,6 +15,7 @@ from agricount.fields.rows import Rows, clip_lines, cut_lines, cut_stretches
 
 NEARLY_ALL = 0.85  # of a block: seen this much, it has no rows left to allow for
 FEWEST_IN_PATCH = 5  # points
+BARE_SHARE = 0.06  # of the block's density: a station with less may hold only false boxes
 NEAR_ROW = 0.25  # in spacings; half of a rowless field's fruit lies this near any set of lines
 LEAST_NEAR_SHARE = 0.66
 STRAIGHT_DEG = 6  # stations whose headings scatter less than this share one heading
@@ -37,7 +38,8 @@ def find_rows(
         return None
     pattern = replace(pattern, heading=numbering_heading(pattern.heading))
     patches = _joined_patches(seen, pattern.period_m)
-    members = [(n, own) for n, own in _members(patches, xy) if len(own) >= FEWEST_IN_PATCH]
+    fewest = np.maximum(BARE_SHARE * len(xy) / seen.area * shapely.area(patches), FEWEST_IN_PATCH)
+    members = [(n, own) for n, own in _members(patches, xy) if len(own) >= fewest[n]]
     if not members:
         return None
     patches = patches[[number for number, _ in members]]
@@ -109,10 +111,12 @@ def _traced(points: list[np.ndarray], patches: np.ndarray, pattern: RowPattern) 
     """The rows in each patch. One station shows their heading poorly, so straight rows share it."""
     pairs = list(zip(points, shapely.area(patches), strict=True))
     traces = [trace_rows(xy, area_m2, pattern) for xy, area_m2 in pairs]
-    headings = [trace.heading for trace in traces]
-    if len(traces) == 1 or np.degrees(np.std(headings)) > STRAIGHT_DEG:
+    headings, fruit = np.array([trace.heading for trace in traces]), list(map(len, points))
+    heading = float(np.average(headings, weights=fruit))
+    scatter = np.sqrt(np.average((headings - heading) ** 2, weights=fruit))
+    if len(traces) == 1 or np.degrees(scatter) > STRAIGHT_DEG:
         return traces
-    shared = replace(pattern, heading=float(np.median(headings)), is_exact=True)
+    shared = replace(pattern, heading=heading, is_exact=True)
     return [trace_rows(xy, area_m2, shared) for xy, area_m2 in pairs]
 
 

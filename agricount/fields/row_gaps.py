@@ -12,6 +12,7 @@ from agricount.fields.rows import Rows
 STRAY_SHARE = 0.08  # of a row's usual fruit: a gap may hold this much, as false boxes
 THIN_SHARE = 0.125  # where more plants than this begin an empty run, runs also come by chance
 FALSE_SHARE = 0.1  # of the gaps in such a thin crop, which chance may account for
+END_PLANTS = 0.2
 NEIGHBOURS = 5  # rows whose ends show where the planting ends
 PLANTED_SHARE = 0.6  # of a row's usual fruit, on a length that is planted
 FEWEST_FRUIT = 10
@@ -54,8 +55,11 @@ def find_gaps(rows: Rows, row: np.ndarray, along_m: np.ndarray) -> pd.DataFrame:
             own_least_m = least_m * max(1, 0.35 * usual_per_m / per_m[number])
             marks = np.concatenate([[from_m - half_m], run, [to_m + half_m]])
             strays = int(STRAY_SHARE * per_m[number] * own_least_m)
-            found = _empty_runs(marks, own_least_m, strays)
-            gaps += [(number, start + half_m, stop - half_m) for start, stop in found]
+            for start, stop in _empty_runs(marks, own_least_m, strays):
+                # Rows do not all begin level, so a gap at an end must be a little longer.
+                at_an_end = start == marks[0] or stop == marks[-1]
+                if not at_an_end or stop - start > own_least_m + END_PLANTS * plants.apart_m:
+                    gaps.append((number, start + half_m, stop - half_m))
     table = pd.DataFrame(gaps, columns=["row", "from_m", "to_m"])
     return table.astype({"row": int, "from_m": float, "to_m": float})
 

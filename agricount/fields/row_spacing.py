@@ -9,6 +9,7 @@ FEW_ROWS = 5  # at a station, where the edges then cut most pairs of them
 MOST_STATIONS_FITTED = 40
 STRAY_DENSITY = 0.02  # between the rows, as a share of that on them
 COMB_REACH = 0.04  # how far the first heading may be off in radians, and the spacing as a share
+LEAST_MARGIN = 0.25  # in spacings: an unseen row is not assumed nearer than this to the edge
 SURE_OF_COMB = 9.5  # Rayleigh's statistic, which chance passes once in 13,000 tries
 
 
@@ -90,6 +91,6 @@ def on_one_comb(
         phase = np.angle(waves[best]) / (2 * np.pi)
     axis = turned_axes(heading)[1]
     edge = (leftmost(block, axis) - centre @ axis) / spacing_m
-    first_line = np.ceil(edge - phase) + phase if agreed else edge + 0.5
+    first_line = np.ceil(edge + LEAST_MARGIN - phase) + phase if agreed else edge + 0.5
     slots = np.round((marks - centre) @ axis / spacing_m - first_line).astype(int)
     return heading, spacing_m, slots - fullest, agreed
