@@ -9,7 +9,7 @@ import shapely
 from agricount.fields.polygons import points_inside
 from agricount.fields.row_gaps import headlands_m
 from agricount.fields.row_pattern import RowPattern, find_pattern
-from agricount.fields.row_spacing import leftmost, mean_spacing_m, on_one_comb
+from agricount.fields.row_spacing import leftmost, mean_spacing_m, on_one_comb, places_on_comb
 from agricount.fields.row_tracing import Trace, trace_rows, turned_axes
 from agricount.fields.rows import Rows, clip_lines, cut_lines, cut_stretches
 
@@ -143,7 +143,10 @@ def _linked(
 
     pieces: dict[int, list[tuple[np.ndarray, shapely.Geometry]]] = {}
     for trace, patch, first in zip(traces, patches, firsts, strict=True):
-        for slot, path in enumerate(trace.paths, first):
+        steps = (
+            np.arange(len(trace.paths)) if len(traces) == 1 else places_on_comb(trace, spacing_m)
+        )
+        for slot, path in zip((first + steps).tolist(), trace.paths, strict=True):
             pieces.setdefault(slot, []).append((path, patch))
     slots = np.array(sorted(pieces))
     paths, grounds = zip(*(zip(*pieces[slot], strict=True) for slot in slots), strict=True)

@@ -84,8 +84,10 @@ def headlands_m(rows: Rows, row: np.ndarray, along_m: np.ndarray) -> np.ndarray:
     # An end counts as seen where bare ground shows beyond the last fruit.
     bare_m[~(bare_m > unseen_m + rows.spacing_m) & ~(unseen_m < rows.spacing_m)] = np.nan
     bare_m[unseen_m > 5 * rows.spacing_m] = np.nan
-    nearby = pd.DataFrame(bare_m.T).rolling(NEIGHBOURS, min_periods=1, center=True)
-    usual_m = nearby.median().to_numpy().T
+    # At stations few neighbours' ends are seen, and then all that are seen speak for them.
+    seen_ends = pd.DataFrame(bare_m.T)
+    nearby = seen_ends.rolling(NEIGHBOURS, min_periods=NEIGHBOURS // 2 + 1, center=True)
+    usual_m = nearby.median().fillna(seen_ends.median()).to_numpy().T
     ends_m = np.nan_to_num(np.minimum(bare_m, usual_m))
     # A row that reaches past its neighbours with little fruit there has only a stray box.
     for end, number in np.argwhere(bare_m < usual_m):

@@ -10,6 +10,7 @@ MOST_STATIONS_FITTED = 40
 STRAY_DENSITY = 0.02  # between the rows, as a share of that on them
 COMB_REACH = 0.04  # how far the first heading may be off in radians, and the spacing as a share
 LEAST_MARGIN = 0.25  # in spacings: an unseen row is not assumed nearer than this to the edge
+LEAST_AGREEMENT = 0.9  # of the stations with a comb, where 1 is exact
 SURE_OF_COMB = 9.5  # Rayleigh's statistic, which chance passes once in 13,000 tries
 
 
@@ -84,13 +85,21 @@ def on_one_comb(
     waves = np.array([np.exp(2j * np.pi * across / apart).mean(axis=1) for apart in spacings])
     best = np.unravel_index(np.abs(waves).argmax(), waves.shape)
     agreement = abs(waves[best])
-    agreed = bool(agreement > 0.9 and len(marks) * agreement**2 > SURE_OF_COMB)
-    phase = 0.0
-    if agreed:
-        spacing_m, heading = float(spacings[best[0]]), float(headings[best[1]])
-        phase = np.angle(waves[best]) / (2 * np.pi)
-    axis = turned_axes(heading)[1]
-    edge = (leftmost(block, axis) - centre @ axis) / spacing_m
-    first_line = np.ceil(edge + LEAST_MARGIN - phase) + phase if agreed else edge + 0.5
-    slots = np.round((marks - centre) @ axis / spacing_m - first_line).astype(int)
-    return heading, spacing_m, slots - fullest, agreed
+    fits = agreement > LEAST_AGREEMENT
+    is_sure = bool(fits and len(marks) * agreement**2 > SURE_OF_COMB)
+    # A comb that a few stations fit may be chance, but it is still the best guess at their rows.
+    comb_m = float(spacings[best[0]]) if fits else spacing_m
+    heading = float(headings[best[1]]) if fits else heading
+    axis, phase = turned_axes(heading)[1], np.angle(waves[best]) / (2 * np.pi)
+    edge = (leftmost(block, axis) - centre @ axis) / comb_m
+    first_line = np.ceil(edge + LEAST_MARGIN - phase) + phase if fits else edge + 0.5
+    slots = np.round((marks - centre) @ axis / comb_m - first_line).astype(int)
+    spacing_m = comb_m if is_sure else spacing_m
+    before = [places_on_comb(t, spacing_m)[n] for t, n in zip(traces, fullest, strict=True)]
+    return heading, spacing_m, slots - before, is_sure
+
+
+def places_on_comb(trace: Trace, spacing_m: float) -> np.ndarray:
+    """Each of a station's rows counted from its first, allowing for rows that showed no fruit."""
+    across = trace.paths.mean(axis=1) @ turned_axes(trace.heading)[1]
+    return np.append(0, np.floor(np.diff(across) / spacing_m + 0.25).clip(1).cumsum()).astype(int)
