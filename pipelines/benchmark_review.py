@@ -83,11 +83,17 @@ def time_page(browser: Browser, survey: Path) -> None:
             )
             page.wait_for_selector("#more:enabled", timeout=300_000)
             click.echo(f"  all 30 drawn: {cpu_seconds(server.pid):.2f} s of CPU")
-            waits = []
+            devtools, waits = page.context.new_cdp_session(page), []
+            devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
             for _ in range(20):
                 waits.append(page.evaluate(NEXT_PATCH))
                 page.wait_for_timeout(500)
-            click.echo(f"  next patch: median {np.median(waits):.0f} ms, most {max(waits):.0f} ms")
+            metrics = devtools.send("Performance.getMetrics")["metrics"]
+            busy = next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+            click.echo(
+                f"  next patch: median {np.median(waits):.0f} ms "
+                f"({1000 * busy / len(waits):.0f} ms of the page's CPU)"
+            )
         finally:
             server.terminate()
     page.close()

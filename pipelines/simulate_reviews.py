@@ -84,15 +84,15 @@ def smooth_field(xy: np.ndarray, seed: int) -> np.ndarray:
 def write_spoilt_boxes(
     ground: FlightGround, truth: dict[str, Boxes], detector: MadeUpDetector, folder: Path
 ) -> None:
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(10)
     for photo, true in truth.items():
         size, side_px = ground.size(photo), np.median(true.sizes)
-        weakness = detector.patchiness * smooth_field(ground.to_map(photo, true.centres), 1)
+        weakness = detector.patchiness * smooth_field(ground.to_map(photo, true.centres), 11)
         found = true[rng.random(len(true)) < expit(detector.recall_logit + weakness)]
         each = round(detector.false_per_fruit * len(true) / 2)
         beside = rng.choice(true.centres, each) + rng.normal(0, 4 * side_px, (each, 2))
         anywhere = rng.random((50 * each, 2)) * size
-        weeds = np.exp(1.5 * smooth_field(ground.to_map(photo, anywhere), 2))
+        weeds = np.exp(1.5 * smooth_field(ground.to_map(photo, anywhere), 12))
         centres = np.vstack([beside, rng.choice(anywhere, each, False, weeds / weeds.sum())])
         false = Boxes.around(centres, side_px, np.ones(2 * each), rng.integers(2, size=2 * each))
         boxes = Boxes.join([found, false.centred_in((0, 0, *size))]).clipped((0, 0, *size))
@@ -168,7 +168,7 @@ def held(estimates: list, truth: float) -> float:
 @click.argument("work", type=Path)
 @click.option("--flight", "given", type=Path)
 @click.option("--reviews", default=1000, show_default=True)
-@click.option("--patches", "sizes", multiple=True, default=[10, 30, 60], show_default=True)
+@click.option("--patches", "sizes", multiple=True, default=[30], show_default=True)
 def main(work: Path, given: Path | None, reviews: int, sizes: list[int]) -> None:
     logging.getLogger("agricount").setLevel(logging.ERROR)
     rendered = given or work / "flight"

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from agricount.detection.model_file import ModelCard
 from agricount.labels.labelled import UNSURE_CLASS
 from agricount.labels.matching import REACH, match_points
-from agricount.labels.points import POINTS_FILE
+from agricount.labels.points import PATCHES_FILE, POINTS_FILE
 from agricount.labels.provenance import image_digest
 from agricount.review.estimator import FEWEST_PATCHES, ReviewEstimate, Tally, estimate_from
 from agricount.review.folder import Mark, ReviewFolder, folder_for
@@ -53,6 +53,7 @@ def estimate_of(ground: Ground, folder: ReviewFolder) -> ReviewEstimate | None:
     vouching = [p for p in drawn if p.checked and not has_trained(ground.card, folder, p)]
     if len(vouching) < FEWEST_PATCHES:
         return None
+    _require_known_images(marks, folder)
     tallies = []
     for patch in vouching:
         own = tuple(marks.get(patch.image, ()))
@@ -102,6 +103,16 @@ def tally(ground: Ground, patch: Patch, marks: Sequence[Mark], dots: Dots) -> Ta
         false=counted.sum() - counted[dotted].sum(),
         misnamed=(found & (names[marked] != dots.names[dotted])).sum(),
     )
+
+
+def _require_known_images(images: Iterable[str], folder: ReviewFolder) -> None:
+    """Points under a wrong name would leave their patch looking bare."""
+    for image in sorted(set(images) - {patch.image for patch in folder.patches()}):
+        if not (folder.path / image).is_file():
+            raise AgricountError(
+                f"{folder.path / POINTS_FILE} has points on {image}, which is no patch. Name each "
+                f"image as {PATCHES_FILE} does."
+            )
 
 
 def _require_on_patch(patch: Patch, marks: Sequence[Mark], folder: ReviewFolder) -> None:

@@ -69,7 +69,10 @@ class ReviewFolder:
             raise AgricountError(
                 f"{self.path / POINTS_FILE} is missing, though patches are checked. Put it back."
             )
-        return _table({}) if points is None else points
+        if points is None:
+            return _table({})
+        spellings = {patch.image.casefold(): patch.image for patch in self.patches()}
+        return points.assign(image=[spellings.get(i.casefold(), i) for i in points["image"]])
 
     def marks(self) -> dict[str, list[Mark]]:
         """The points of each image that has any."""

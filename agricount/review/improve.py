@@ -116,10 +116,12 @@ class Improver:
         self.review.prepare()
 
     def _labels(self) -> Labels:
-        """The checked patches of every review, less those that are held out."""
+        """The checked patches of every review, less any that show ground which is held out."""
+        kept_back = [patch for patch in self.review.patches() if is_held_out(patch)]
         parts = []
         for folder in self.folder, *self.others:
-            if wanted := {(folder.path / patch.image).resolve() for patch in _training(folder)}:
+            usable = [p for p in _training(folder) if not any(map(p.overlaps, kept_back))]
+            if wanted := {(folder.path / patch.image).resolve() for patch in usable}:
                 labels = read_labels(folder.path)
                 images = [image for image in labels.images if image.path.resolve() in wanted]
                 parts.append(replace(labels, images=images))
@@ -131,17 +133,15 @@ class Improver:
         if isinstance(ground, PlainGround):
             return ground.model
         assert isinstance(ground, SurveyGround)
-        info = ground.survey.info
         if self.review.given_model:
             return read_model(self.review.given_model)
-        for path in filter(
-            None, [ground.model_path, *self._own_models(), *shipped_models().values()]
-        ):
-            if path.is_file() and (model := read_model(path)).sha256 == info.model_sha256:
+        info, shipped = ground.survey.info, shipped_models()
+        for path in ground.model_path, *self._own_models(), *shipped.values():
+            if path and path.is_file() and (model := read_model(path)).sha256 == info.model_sha256:
                 return model
-        if shipped := shipped_models().get(info.crop_profile.model or ""):
-            log.info("The survey's own model is not here, so Improve starts from %s.", shipped.stem)
-            return read_model(shipped)
+        # The survey is from an earlier release's weights, or from another detector's boxes.
+        if (name := info.model if ground.card else info.crop_profile.model) in shipped:
+            return read_model(shipped[name])
         if ground.card:
             raise AgricountError(
                 f"The model that made {self.review.input} ({info.model}) has been moved or "

@@ -56,6 +56,10 @@ class Patch:
     def centre(self) -> np.ndarray:
         return np.array([self.x0 + self.width / 2, self.y0 + self.height / 2])
 
+    def overlaps(self, other: "Patch") -> bool:
+        """Whether the two cells share pixels, as those of two reviews of one flight can."""
+        return self.photo_key == other.photo_key and windows_overlap(self.cell, other.cell)
+
     def shows(self, x: float, y: float) -> bool:
         """Whether a fruit whose middle is at that pixel of the patch can show on it."""
         slack = self.side_px
@@ -72,6 +76,10 @@ class Patch:
 
 COLUMN_TYPES = {item.name: item.type for item in fields(Patch) if item.name != "other_columns"}
 NEVER_ZERO = "width", "height", "cell_x1", "cell_y1", "draw", "one_in", "photos"
+
+
+def windows_overlap(a: Window, b: Window) -> bool:
+    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
 
 def read_patches(path: Path) -> list[Patch]:

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from agricount.geometry.boxes import Window
 from agricount.review.ground import Dots, Ground, split_evenly
-from agricount.review.patches import GUESSED_FRUIT_PX, Patch
+from agricount.review.patches import GUESSED_FRUIT_PX, Patch, windows_overlap
 
 BY_DETECTIONS = 0.8  # of the draws; the rest go by area, to find what the detector never sees
 COUNT_POWER = 0.6  # below 1, since a cell with few detections may be one where most are missed
@@ -76,12 +76,11 @@ class Sampler:
             # In their own order, the cells could fall into step with the sequence.
             shuffled = np.random.default_rng([seed, sheet]).permutation(len(cells.chances))
             row = shuffled[_pick(cells.chances[shuffled], within)[0]]
-            x0, y0, x1, y1 = cells.xyxy[row].tolist()
-            if not any(x0 < c[2] and c[0] < x1 and y0 < c[3] and c[1] < y1 for c in taken[photo]):
-                taken[photo].append((x0, y0, x1, y1))
+            cell: Window = tuple(cells.xyxy[row].tolist())
+            if not any(windows_overlap(cell, other) for other in taken[photo]):
+                taken[photo].append(cell)
                 last_hit = number
-                chance = float(self._chances[sheet] * cells.chances[row])
-                yield Draw(number, photo, (x0, y0, x1, y1), chance)
+                yield Draw(number, photo, cell, float(self._chances[sheet] * cells.chances[row]))
 
     def patch(self, draw: Draw, image: str) -> Patch:
         """The row of patches.csv for a draw."""

@@ -48,9 +48,7 @@ class Session:
 
     def end(self) -> None:
         if self.tasks.status()["name"] == "detecting":
-            log.info(
-                "Waiting for the detection to finish. Ctrl+C again leaves the survey as it was."
-            )
+            log.info("Waiting for the detection. Ctrl+C again leaves the survey as it was.")
         self.tasks.stop()
         self.tasks.wait()
 

@@ -1,6 +1,7 @@
 """What Improve trains on, and when it offers the model. The page's tests train for real."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from agricount.crops import shipped_models
 from agricount.detection.model_file import read_model
 from agricount.review.comparison import judge
 from agricount.review.estimator import Tally
+from agricount.review.folder import ReviewFolder
 from agricount.review.improve import Improver
 from tests.review.reviewer import mark_all
 
@@ -56,6 +58,10 @@ def test_reviews_add_up_and_a_model_that_is_no_better_is_dropped(discs, tmp_path
         shutil.copytree(review.folder.path, tmp_path / copy)
     notes = tmp_path / "pineapple.review/review.json"
     notes.write_text(notes.read_text().replace("blueberry", "pineapple"))
+    # A patch of another review shows the ground of one that is held out here.
+    june = ReviewFolder(tmp_path / "june.review")
+    first, _, third, *_ = patches = june.patches()
+    june.write_patches([replace(third, image=first.image), *patches[1:]])
     trained = []
 
     def learn_nothing(labels, parent, output, *_):
@@ -67,8 +73,9 @@ def test_reviews_add_up_and_a_model_that_is_no_better_is_dropped(discs, tmp_path
     improver = Improver(review, [tmp_path / "season"])
     comparison = improver.improve()
     folders = "photos.review", "june.review", "season/july/out.review"
-    assert trained == [f"{name}/patches/000{n}.jpg" for name in folders for n in (1, 2, 4, 5)]
-    assert (comparison.model, comparison.trained_on, comparison.held_out) == (None, 12, 2)
+    checked = {f"{name}/patches/000{n}.jpg" for name in folders for n in (1, 2, 4, 5)}
+    assert set(trained) == checked - {"june.review/patches/0001.jpg"}
+    assert (comparison.model, comparison.trained_on, comparison.held_out) == (None, 11, 2)
     assert not list(review.folder.path.glob("*.safetensors"))
     with pytest.raises(agricount.AgricountError, match="no better model"):
         improver.adopt()

@@ -178,7 +178,7 @@ def test_a_second_tab_and_a_killed_server_lose_nothing(page, serve, discs):
 
 def test_a_new_crop_goes_from_nothing_to_a_model(page, serve, discs, monkeypatch):
     photos, truth = discs
-    train_for(monkeypatch, steps=60)
+    train_for(monkeypatch, steps=35)
     review = agricount.open_review(photos)
     visit(page, serve(review, 9)[0])
     expect(page.locator("#improve")).to_be_disabled()
@@ -218,7 +218,7 @@ def test_improve_mends_a_survey(page, serve, tmp_path, monkeypatch):
     true = SurveyFile.open(tmp_path / "usual.gpkg").layer("detections")
     centres = np.column_stack([true.xmin + true.xmax, true.ymin + true.ymax]) / 2
 
-    train_for(monkeypatch, steps=40)
+    train_for(monkeypatch, steps=25)
     review = agricount.open_review(survey)
     visit(page, serve(review, 15)[0])
     mark_all(review, {"farm.tif": centres}, "ripe")

@@ -125,6 +125,8 @@ def test_a_spreadsheet_may_save_the_files(surveyed):
         table = pd.read_csv(folder / name).rename(columns=str.upper)[::-1].assign(Remark="fine")
         if "CHECKED" in table:
             table["CHECKED"] = "TRUE"
+        else:
+            table["IMAGE"] = table["IMAGE"].str.upper()
         table.to_csv(folder / name, sep=";", decimal=",", index=False, encoding="utf-8-sig")
     assert estimate(surveyed).count.value == pytest.approx(wanted.count.value)
 
@@ -133,6 +135,7 @@ def test_a_spreadsheet_may_save_the_files(surveyed):
     ("name", "spoil", "message"),
     [
         ("points.csv", lambda table: table.assign(x=table.x + 900), "Give pixels of the patch"),
+        ("points.csv", lambda table: table.assign(image=table.image.str[8:]), "is no patch"),
         ("patches.csv", lambda table: table.drop(columns="one_in"), "lost its column one_in"),
         ("patches.csv", lambda table: table.assign(checked="maybe"), "Write 1 or 0"),
         ("patches.csv", lambda table: table.assign(image="../" + table.image), "inside the review"),
