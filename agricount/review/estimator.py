@@ -180,6 +180,8 @@ def _share(sample: _Sample, parts: np.ndarray, wholes: np.ndarray) -> Estimate |
         trials = min(trials, value * (1 - value) / variance)
     sigma = np.sqrt(max(variance, value * (1 - value) / wholes.sum()))
     trials *= (stdtrit(np.inf, UPPER_QUANTILE) / sample.t) ** 2  # few patches tell the error badly
-    hits, misses = trials * value + 0.5, trials * (1 - value) + 0.5  # Jeffreys' interval
-    low, high = betaincinv(hits, misses, [1 - UPPER_QUANTILE, UPPER_QUANTILE])
-    return Estimate(*map(float, (value, min(low, value), max(high, value), sigma)))
+    hits, misses = trials * value, trials * (1 - value)
+    # Clopper and Pearson's interval, as Korn and Graubard apply it to weighted samples.
+    low = betaincinv(hits, misses + 1, 1 - UPPER_QUANTILE) if hits else 0
+    high = betaincinv(hits + 1, misses, UPPER_QUANTILE) if misses else 1
+    return Estimate(*map(float, (value, low, high, sigma)))
