@@ -57,7 +57,8 @@ class RowFile:
         if not crossing.any():
             return None
         lines, names = self.lines[crossing], self.names[crossing]
-        across = turned_axes(numbering_heading(mean_heading(lines)))[1]
+        ahead, across = turned_axes(numbering_heading(mean_heading(lines)))
+        lines = np.array([_running(line, ahead) for line in lines])
         order = np.argsort(shapely.get_coordinates(shapely.centroid(lines)) @ across)
         lines, names = lines[order], list(names[order])
         rows = Rows.from_lines(lines, names, block, seen, xy)
@@ -89,9 +90,14 @@ def _joined(shape: shapely.Geometry) -> shapely.LineString:
     if len(parts) == 1:
         return parts[0]
     ahead = turned_axes(mean_heading(parts))[0]
-    paths = [shapely.get_coordinates(part) for part in parts]
-    paths = [path if (path[-1] - path[0]) @ ahead > 0 else path[::-1] for path in paths]
+    paths = [shapely.get_coordinates(_running(part, ahead)) for part in parts]
     return shapely.LineString(np.vstack(sorted(paths, key=lambda path: path[0] @ ahead)))
+
+
+def _running(line: shapely.LineString, ahead: np.ndarray) -> shapely.LineString:
+    """The line, reversed if it was drawn against that direction."""
+    path = shapely.get_coordinates(line)
+    return line if (path[-1] - path[0]) @ ahead > 0 else line.reverse()
 
 
 def _shift_onto(rows: Rows, xy: np.ndarray, across: np.ndarray) -> np.ndarray:

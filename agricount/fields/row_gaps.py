@@ -12,7 +12,7 @@ from agricount.fields.rows import Rows
 STRAY_SHARE = 0.08  # of a row's usual fruit: a gap may hold this much, as false boxes
 THIN_SHARE = 0.125  # where more plants than this begin an empty run, runs also come by chance
 FALSE_SHARE = 0.1  # of the gaps in such a thin crop, which chance may account for
-END_PLANTS = 0.2
+END_PLANTS = 0.2  # how much longer a gap must be at the end of the row, or of the part seen
 NEIGHBOURS = 5  # rows whose ends show where the planting ends
 PLANTED_SHARE = 0.6  # of a row's usual fruit, on a length that is planted
 FEWEST_FRUIT = 10

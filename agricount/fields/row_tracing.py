@@ -170,23 +170,16 @@ def _row_peaks(
     order = np.argsort(across)
     starts, stops = np.searchsorted(across[order], peaks + np.array([[-0.3], [0.3]]) * spacing)
     runs = [np.sort(along[order[start:stop]]) for start, stop in zip(starts, stops, strict=True)]
-    per_m = np.median(
-        [
-            len(runs[n]) / max(np.ptp(runs[n]), spacing)
-            for n in np.flatnonzero(strong)
-            if len(runs[n])
-        ]
-        or [0]
-    )
-    stray = float(
-        np.median(profile[(found[1:] + found[:-1]) // 2][strong[1:] & strong[:-1]].tolist() or [0])
-    )
+    full_runs = [runs[number] for number in np.flatnonzero(strong) if len(runs[number])]
+    per_m = np.median([len(run) / max(np.ptp(run), spacing) for run in full_runs] or [0])
+    alleys = profile[(found[1:] + found[:-1]) // 2][strong[1:] & strong[:-1]]
+    stray_height = float(np.median(alleys)) if len(alleys) else 0.0
+    least_height = max(5 * stray_height, 0.1 * np.median(heights[strong]))
+    # A weak peak is a row if it keeps the spacing, and is either a short row or a thin one.
     for weak in np.argsort(-heights)[strong.sum() :]:
         in_step = np.abs(peaks[strong] - peaks[weak]).min() > 0.7 * spacing
         is_short = _has_full_run(runs[weak], per_m, spacing)
-        is_thin = len(runs[weak]) >= 8 and heights[weak] > max(
-            5 * stray, 0.1 * np.median(heights[strong])
-        )
+        is_thin = len(runs[weak]) >= 8 and heights[weak] > least_height
         strong[weak] = in_step and (is_short or is_thin)
     return peaks[strong]
 

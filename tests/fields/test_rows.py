@@ -85,6 +85,7 @@ def test_own_rows_keep_their_names_and_follow_the_plants(tmp_path, east):
     rows = own_rows(tmp_path / "rows.gpkg", east=east).rows_in(BLOCK, BLOCK, xy)
     assert rows.names == list("ABCDEF") and rows.length_m == pytest.approx([30] * 6)
     assert np.bincount(rows.locate(xy)[0]).tolist() == [1800, *[900] * 5]
+    assert rows.locate(xy)[1] == pytest.approx(xy[:, 1], abs=1e-6)  # from the south end
     assert rows.moved_m == pytest.approx(east, abs=0.05)
 
 
