@@ -18,6 +18,7 @@ FEWEST_IN_PATCH = 5  # points
 BARE_SHARE = 0.06  # of the block's density: a station with less may hold only false boxes
 NEAR_ROW = 0.25  # in spacings; half of a rowless field's fruit lies this near any set of lines
 LEAST_NEAR_SHARE = 0.66
+CLEAR_SHARE = 0.9  # with less of the fruit near them, the rows may run another way
 STRAIGHT_DEG = 6  # stations whose headings scatter less than this share one heading
 WIDEST_LONE_ROW_M = 3.0  # a wider band with no neighbours is a planting, not a row
 
@@ -36,6 +37,18 @@ def find_rows(
     pattern = pattern or pattern_of(xy, seen)
     if pattern is None:
         return None
+    rows = _rows_with(pattern, xy, block, seen)
+    # Evenly set plants also line up across the rows, though loosely.
+    if rows and share_near(rows, xy) < CLEAR_SHARE and (other := pattern_of(xy, seen, pattern)):
+        crosswise = _rows_with(other, xy, block, seen)
+        if crosswise and share_near(crosswise, xy) > share_near(rows, xy):
+            return crosswise
+    return rows
+
+
+def _rows_with(
+    pattern: RowPattern, xy: np.ndarray, block: shapely.Geometry, seen: shapely.Geometry
+) -> Rows | None:
     pattern = replace(pattern, heading=numbering_heading(pattern.heading))
     patches = _joined_patches(seen, pattern.period_m)
     fewest = np.maximum(BARE_SHARE * len(xy) / seen.area * shapely.area(patches), FEWEST_IN_PATCH)
@@ -52,12 +65,14 @@ def find_rows(
     return _without_headlands(rows, xy, block, seen) if _is_whole(block, seen) else rows
 
 
-def pattern_of(xy: np.ndarray, seen: shapely.Geometry) -> RowPattern | None:
+def pattern_of(
+    xy: np.ndarray, seen: shapely.Geometry, other_than: RowPattern | None = None
+) -> RowPattern | None:
     """The pattern of rows among (n, 2) points on the ground seen, or None if there is none."""
     patches, patch = _polygons(seen), np.full(len(xy), -1)
     for number, own in _members(patches, xy):
         patch[own] = number
-    return find_pattern(xy[patch >= 0], patch[patch >= 0], patches)
+    return find_pattern(xy[patch >= 0], patch[patch >= 0], patches, other_than)
 
 
 def holds_the_fruit(rows: Rows, xy: np.ndarray) -> bool:

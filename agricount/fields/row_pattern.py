@@ -34,10 +34,13 @@ class RowPattern:
     is_exact: bool = False  # whether `heading` is known better than one patch could show it
 
 
-def find_pattern(xy: np.ndarray, patch: np.ndarray, patches: np.ndarray) -> RowPattern | None:
+def find_pattern(
+    xy: np.ndarray, patch: np.ndarray, patches: np.ndarray, other_than: RowPattern | None = None
+) -> RowPattern | None:
     """The pattern of (n, 2) points, or None if they are not in rows.
 
     `patches` are the separate polygons of ground seen, and `patch` is each point's index in them.
+    With `other_than`, rows that run roughly as that pattern's do are passed over.
     """
     octaves = list(_octaves(xy, patch, patches)) if len(xy) >= FEWEST_POINTS else []
     if not octaves:
@@ -47,6 +50,8 @@ def find_pattern(xy: np.ndarray, patch: np.ndarray, patches: np.ndarray) -> RowP
     strength = np.sqrt((power - usual).clip(0))
     is_peak = power == ndimage.maximum_filter(power, (5, 9), mode=("nearest", "wrap"))
     is_peak &= strength > LEAST_STRENGTH
+    if other_than:
+        is_peak &= np.abs(np.cos(ANGLES - other_than.heading)) > 0.5
     stands_out = is_peak & (power > needed[:, None] * usual)
     if not stands_out.any():
         return None

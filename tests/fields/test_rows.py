@@ -32,6 +32,10 @@ def test_simulated_fields_meet_the_targets(kind):
     assert found["gaps found"] >= 0.9 and found["gaps false"] < 0.1
 
 
+def test_plants_that_line_up_across_curved_rows_are_not_taken_for_rows():
+    assert simulate_rows.score_kind("vegetables", range(2019, 2020))["number of rows right"] == 1
+
+
 def test_no_rows_are_invented():
     assert simulate_rows.count_invented([*range(10), 43, 46, 53]) == 0  # the last are narrow
 
