@@ -61,7 +61,7 @@ class Rows:
         stretches = cut_stretches(lines, seen, block.difference(seen), spacing_m, width_m)
         if not len(stretches):
             return None
-        names = [names[number] for number in kept]
+        names = [names[number] for number in kept.tolist()]
         return cls(names, lines, length_m, stretches, spacing_m, width_m, float(length_m.sum()))
 
     def __len__(self) -> int:
