@@ -20,7 +20,7 @@ NEAR_ROW = 0.25  # in spacings; half of a rowless field's fruit lies this near a
 LEAST_NEAR_SHARE = 0.66
 CLEAR_SHARE = 0.9  # with less of the fruit near them, the rows may run another way
 STRAIGHT_DEG = 6  # stations whose headings scatter less than this share one heading
-WIDEST_LONE_ROW_M = 3.0  # a wider band with no neighbours is a planting, not a row
+BROAD_M = 3.0  # a wider band is a row only if it has neighbours, with clear alleys between
 
 
 def find_rows(
@@ -60,7 +60,7 @@ def _rows_with(
     rows = _linked(traces, patches, block, seen, pattern)
     if rows is None or not holds_the_fruit(rows, xy):
         return None
-    if len(rows) == 1 and rows.width_m > min(WIDEST_LONE_ROW_M, 0.6 * rows.spacing_m):
+    if _are_only_patches(rows):
         return None
     return _without_headlands(rows, xy, block, seen) if _is_whole(block, seen) else rows
 
@@ -120,6 +120,13 @@ def _joined_patches(seen: shapely.Geometry, period_m: float) -> np.ndarray:
 
 def _is_whole(block: shapely.Geometry, seen: shapely.Geometry) -> bool:
     return bool(seen.area >= NEARLY_ALL * block.area)
+
+
+def _are_only_patches(rows: Rows) -> bool:
+    """Whether the bands of fruit are too broad for rows, as those of a patchy planting are."""
+    if len(rows) == 1:
+        return rows.width_m > min(BROAD_M, 0.6 * rows.spacing_m)
+    return rows.width_m > max(BROAD_M, 0.8 * rows.spacing_m)
 
 
 def _traced(points: list[np.ndarray], patches: np.ndarray, pattern: RowPattern) -> list[Trace]:

@@ -37,7 +37,7 @@ def test_plants_that_line_up_across_curved_rows_are_not_taken_for_rows():
 
 
 def test_no_rows_are_invented():
-    assert simulate_rows.count_invented([*range(10), 43, 46, 53]) == 0  # the last are narrow
+    assert simulate_rows.count_invented([*range(10), 43, 46, 53, 3094]) == 0  # the last are small
 
 
 @pytest.mark.parametrize("xy", [np.empty((0, 2)), np.ones((1, 2)), np.ones((50, 2))])
