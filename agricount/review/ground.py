@@ -111,7 +111,7 @@ class Ground(ABC):
 
     def expected_fruit_px(self, photo: str) -> float | None:
         """The side of a fruit as the model knows it."""
-        return self.card and self.card.fruit_px / self.scale_for(self.card, photo)
+        return self.card.fruit_px / self.scale_for(self.card, photo) if self.card else None
 
     def scale_for(self, card: ModelCard, photo: str) -> float:
         """The factor by which a photo is resized for that model."""
@@ -148,11 +148,13 @@ class Ground(ABC):
         """Whether patches that were drawn together came from (nearly) the photos here now."""
         fewer, more = sorted([drawn[0].photos, len(self.photo_keys)])
         still_here = np.mean([patch.photo_key in names for patch in drawn])
-        return bool(min(fewer / more, still_here) >= SAME_PHOTOS)
+        return min(fewer / more, float(still_here)) >= SAME_PHOTOS
 
 
 def is_within(xy: np.ndarray, window: Sequence[float]) -> np.ndarray:
-    return ((xy >= window[:2]) & (xy < window[2:])).all(axis=1)
+    """Which of the (n, 2) points lie in an xyxy window."""
+    (x0, y0, x1, y1), (x, y) = window, xy.T
+    return (x >= x0) & (x < x1) & (y >= y0) & (y < y1)
 
 
 def split_evenly(window: Sequence[int], longest_px: float) -> np.ndarray:

@@ -101,9 +101,10 @@ def read_patches(path: Path) -> list[Patch]:
 
 
 def write_patches(path: Path, patches: Sequence[Patch]) -> None:
-    rows = [asdict(patch) | {"checked": int(patch.checked)} for patch in patches]
+    rows = [asdict(patch) for patch in patches]
     for row in rows:
-        row |= row.pop("other_columns") | {k: row[k] or None for k in ("gsd_mm", "fruit_px")}
+        unknown = {name: None for name in ("gsd_mm", "fruit_px") if not row[name]}
+        row |= row.pop("other_columns") | unknown | {"checked": int(row["checked"])}
     write_csv(pd.DataFrame(rows, columns=None if rows else list(COLUMN_TYPES)), path, digits=14)
 
 
