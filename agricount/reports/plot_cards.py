@@ -72,7 +72,9 @@ class FieldWork:
 
     def length(self, metres: float) -> str:
         value, unit = (metres * FEET_PER_M, "ft") if self.imperial else (metres, "m")
-        return f"{local_number(round(value, 1 if self.imperial else 2), 'g')}\N{NO-BREAK SPACE}{unit}"
+        return (
+            f"{local_number(round(value, 1 if self.imperial else 2), 'g')}\N{NO-BREAK SPACE}{unit}"
+        )
 
     def directions(self, plot: Any) -> str:
         """Where a row of the plots' table is to be found."""
