@@ -92,7 +92,8 @@ class Router:
 
     def _longest_mission(self, stations: Sequence[Station]) -> Mission:
         """As many of the stations as leave enough battery and waypoints for the way home."""
-        pad = Waypoint(*self.take_off, 0, stations[0].heading_deg, DESCENT_M_S)
+        x, y = self.take_off.tolist()
+        pad = Waypoint(x, y, 0, stations[0].heading_deg, DESCENT_M_S)
         flown, cost, taken = [pad], np.array([TAKE_OFF_AND_LANDING_S, 0, 0]), 0
         limits = self.battery_s, self.max_route_m, self.max_waypoints
         for station in stations:

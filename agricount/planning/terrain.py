@@ -161,7 +161,7 @@ def _cell_size_m(raster: DatasetReader, near: shapely.Point, crs: pyproj.CRS) ->
     to_raster = site.transformer(crs, pyproj.CRS(raster.crs))
     column, row = ~raster.transform @ to_raster.transform(near.x, near.y)
     corners = raster.transform @ (column + np.array([0, 1, 0]), row + np.array([0, 0, 1]))
-    xy = np.column_stack(to_raster.transform(*corners, direction="INVERSE"))
+    xy = np.column_stack(to_raster.transform(corners[0], corners[1], direction="INVERSE"))
     return float(np.linalg.norm(xy[1:] - xy[0], axis=1).max())
 
 
