@@ -17,6 +17,7 @@ from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import find_files
 
 LABELLING_FOLDER = "obj_train_data"
+VALUES_WITH_CONFIDENCE = 6  # in a row of YOLO text
 
 
 def predict(
@@ -90,7 +91,8 @@ def _protect_labels(
     """Earlier predictions may be replaced, but not labels that someone may have corrected."""
 
     def lacks_confidence(path: Path) -> bool:
-        return path.is_file() and len(path.read_bytes().split(b"\n", 1)[0].split()) not in (0, 6)
+        first_row = path.read_bytes().partition(b"\n")[0].split() if path.is_file() else []
+        return len(first_row) not in (0, VALUES_WITH_CONFIDENCE)
 
     if label_format:
         precious = sorted(output.glob(f"{LABELLING_FOLDER}/*"))

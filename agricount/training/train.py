@@ -102,7 +102,7 @@ def train(
             log.warning(OWN_LABELS_WARNING)
         examples = _training_examples(recipe, material, loaded, start, where)
 
-        if material.marked or val.fruit >= FEWEST_VAL_FRUIT:
+        if material.marked or val.fruit >= FEWEST_VAL_FRUIT:  # val alone chooses the confidence
             sample = replace(sample, examples=[])
         pace = seconds_per_megapixel(start, where)
         budget = plan_budget(recipe.minutes, time.monotonic() - started, pace, val, sample)
