@@ -18,22 +18,9 @@ MIN_CORRELATION = 0.3
 DISTINCT = 1.25  # the best peak over the next: rows and plants repeat
 PEAK_RADIUS_PX = 4
 DETAIL_SIGMA_PX = 4  # smoother changes of light are taken out
-MIN_OVERLAP = 0.15
-TAKE_OFF_ALLOWANCE_M = 6  # the ground may lie this far below the take-off point
 FEWEST_PATCHES = 4  # found one way, before the other way is tried
 ID_CELLS, ID_SPAN = 2048, 4  # a match's id is its cell, in a grid over normalised coordinates
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-
-
-def worth_correlating(shots: tuple[Shot, Shot]) -> bool:
-    """Whether, by their tags, the photos may overlap."""
-    if not all(shot.height_m for shot in shots):
-        return True
-    first, second = (
-        shot.camera.footprint(shot.camera.position[2] - (shot.height_m or 0) - TAKE_OFF_ALLOWANCE_M)
-        for shot in shots
-    )
-    return bool(first.intersection(second).area > MIN_OVERLAP * first.area)
 
 
 def link_by_correlation(

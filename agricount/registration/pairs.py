@@ -1,15 +1,17 @@
 """Chooses the pairs of photos to match, so that the work grows with the photos and no faster."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
 from agricount.geometry.graph import components
 from agricount.geometry.shots import Shot
-from agricount.registration.correlation import worth_correlating
 from agricount.registration.group_fit import first_guess
 from agricount.registration.layout import Pair
 from agricount.registration.link_graph import Links, edges_of, linked_sets, neighbours_of
@@ -20,6 +22,9 @@ LEAST_HEIGHT_M = 5.0  # is assumed, as the take-off point may be high
 REACH_IN_STEPS = 4  # for a shot with no height
 RESCUE_NEIGHBOURS = 10
 FEWEST_FOR_DELAUNAY = 5
+MIN_OVERLAP = 0.15  # for correlation
+TAKE_OFF_ALLOWANCE_M = 6  # the ground may lie this far below the take-off point
+LEAST_SHIFT = 0.05  # of the height: a shorter link says little of it
 
 Matcher = Callable[[list[Pair]], Iterable[Link | None]]
 Runner = Callable[[Iterable[Callable[[], np.ndarray]]], Iterable[np.ndarray]]
@@ -80,14 +85,46 @@ class _Search:
 
     def _gaps_among(self, pairs: list[Pair]) -> list[Pair]:
         """The pairs that may overlap, but are joined neither directly nor through a third photo."""
-        linked = neighbours_of(self.links)
+        linked, heights_m = neighbours_of(self.links), self._heights_m()
         return [
             (a, b)
             for a, b in pairs
             if (a, b) not in self.links
             and linked[a].isdisjoint(linked[b])
-            and worth_correlating((self._shots[a], self._shots[b]))
+            and _may_overlap([(self._shots[n], heights_m[n]) for n in (a, b)])
         ]
+
+    def _heights_m(self) -> list[float | None]:
+        """The most that each shot may be above the ground, or None if its tags do not say.
+
+        A link shows how far the ground moved between two fixes, and so how far below it is. Only a
+        shot without one needs an allowance, which would make neighbouring stations seem to overlap.
+        """
+        measured = defaultdict(list)
+        for (a, b), link in self.links.items():
+            if (shift := abs(link.motion[1])) > LEAST_SHIFT:
+                for number in a, b:
+                    measured[number].append(math.dist(self.xy[a], self.xy[b]) / shift)
+        heights_m: list[float | None] = []
+        for number, shot in enumerate(self._shots):
+            if tagged_m := shot.height_m:
+                most_m = tagged_m + TAKE_OFF_ALLOWANCE_M
+                heights_m.append(min(max(tagged_m, median(measured[number] or [most_m])), most_m))
+            else:
+                heights_m.append(None)
+        return heights_m
+
+
+def _may_overlap(shots_and_heights: list[tuple[Shot, float | None]]) -> bool:
+    footprints = [
+        shot.camera.footprint(shot.camera.position[2] - height_m)
+        for shot, height_m in shots_and_heights
+        if height_m
+    ]
+    if len(footprints) < 2:
+        return True
+    first, second = footprints
+    return bool(first.intersection(second).area > MIN_OVERLAP * first.area)
 
 
 def _reach_m(shots: Sequence[Shot], xy: np.ndarray) -> np.ndarray:

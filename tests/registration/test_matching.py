@@ -4,9 +4,10 @@ import pytest
 
 from agricount.geometry.camera import STRAIGHT_DOWN, Camera, Lens
 from agricount.geometry.shots import Shot
-from agricount.registration.correlation import link_by_correlation, worth_correlating
+from agricount.registration.correlation import link_by_correlation
 from agricount.registration.layout import lay_out
 from agricount.registration.matching import Link, find_features, link_photos, verified_link
+from agricount.registration.pairs import find_links
 
 SIZE = 340, 255
 WIDE, TELE = (Lens(SIZE, (focal, focal), (170, 127.5)) for focal in (240, 1585))
@@ -60,9 +61,27 @@ def test_one_matching_spot_is_no_link():
     assert verified_link(*ties(0.04), (shot(), shot())) is None
 
 
+def correlated(north_m, true_height_m=None):
+    """The pairs that are correlated. Given a height, features link the photos a metre apart."""
+    shots, tried = [shot(north_m=north) for north in north_m], []
+
+    def match(pairs):
+        for a, b in pairs:
+            linked = true_height_m and north_m[b] - north_m[a] == 1
+            motion = np.array([1, -1j / true_height_m]) if linked else None
+            yield Link(np.empty((0, 2)), np.empty((0, 2, 2)), motion, 50) if linked else None
+
+    find_links(shots, match, lambda pairs: map(tried.append, pairs))
+    return tried
+
+
 def test_photos_may_overlap_more_than_their_height_tags_say():
-    assert worth_correlating((shot(), shot(north_m=6)))
-    assert not worth_correlating((shot(), shot(north_m=12)))
+    assert correlated([0, 6]) and not correlated([0, 12])
+    assert (1, 2) in correlated([0, 1, 7, 8], true_height_m=10)
+
+
+def test_stations_that_their_own_links_show_to_be_apart_are_not_correlated():
+    assert not correlated([0, 1, 7, 8], true_height_m=5)
 
 
 def test_the_layout_finds_a_false_link():
