@@ -54,6 +54,7 @@ class Light:
     sun: tuple[float, float, float] = (0.3, -0.35, 0.89)
     hardness: float = 0.55  # the sun's share of the light
     exposure: float = 1.25
+    crevices: float = 0.0  # how much a piece is darkened beside a higher one
 
 
 @dataclass
@@ -90,6 +91,9 @@ def photograph(scene: Scene, view: View) -> tuple[np.ndarray, np.ndarray, np.nda
     shader = _Shader(scene, view, pieces, world_outlines)
     strips = range(0, view.size[1], STRIP_ROWS)
     picture = np.vstack([shader.shade(on_top[y : y + STRIP_ROWS], y) for y in strips])
+    if scene.light.crevices:
+        heights = np.append(pieces.centre[:, 2], 0).astype("f4")[on_top]
+        picture = _with_crevices(picture, heights, scene.light.crevices)
 
     count, part = len(scene.fruit_xyz), pieces.fruit >= 0
     low, high = np.full((count, 2), np.inf), np.full((count, 2), -np.inf)
@@ -102,6 +106,17 @@ def photograph(scene: Scene, view: View) -> tuple[np.ndarray, np.ndarray, np.nda
         ((low[ids] + high[ids] > 0) & (low[ids] + high[ids] < np.multiply(view.size, 2))).all(1)
     ]
     return picture, ids, np.hstack([low[ids], high[ids]])
+
+
+def _with_crevices(picture: np.ndarray, heights: np.ndarray, strength: float) -> np.ndarray:
+    """Contact shadows: each pixel loses light for the share of its surroundings that is higher."""
+    rows, columns = heights.shape
+    around, hidden = np.pad(heights, 8, "edge"), np.zeros_like(heights)
+    steps = [(2, 0), (0, 2), (3, 3), (3, -3), (8, 2), (-2, 8)]
+    for x, y in np.vstack([steps, np.negative(steps)]) + 8:
+        hidden += around[y : y + rows, x : x + columns] > heights
+    light = 1 - strength * cv2.blur(hidden, (3, 3)) / (2 * len(steps))
+    return (picture * light[..., None]).astype(np.uint8)
 
 
 def _outlines(pieces: Pieces) -> np.ndarray:
