@@ -12,7 +12,7 @@ def command(as_json: bool) -> None:
 
     cards = {name: read_model(path).card for name, path in shipped_models().items()}
     if as_json:
-        options.say_json({name: card.model_dump() for name, card in cards.items()})
+        options.say_json({name: c.model_dump(exclude={"seen_images"}) for name, c in cards.items()})
         return
     for name, card in cards.items():
         facts = {
@@ -20,8 +20,9 @@ def command(as_json: bool) -> None:
             "Scale": f"{card.gsd_mm:.2g} mm per pixel",
             "Confidence": f"{card.confidence:g}",
             "On real val photos": ", ".join(
-                f"{key} {value:.3f}" for key, value in card.accuracy.items()
+                f"{key} {value:.3g}" for key, value in card.accuracy.items()
             ),
+            "With no fruit": f"at most {card.false_per_megapixel} false boxes per megapixel",
             "Data": card.training_data,
             "Terms": card.terms,
             "Notes": card.notes,

@@ -23,7 +23,9 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 crop = click.option(
     "--crop", metavar="NAME|TOML", help="A shipped crop (see `models`) or a profile."
 )
-model = click.option("--model", metavar="FILE", help="Weights to use in place of the crop's.")
+model = click.option(
+    "--model", metavar="NAME|FILE", help="Weights in place of the crop's: see `models`."
+)
 blocks = click.option("--blocks", type=PATH, help="The blocks' polygons, in any GIS format.")
 block_field = click.option(
     "--block-field", metavar="FIELD", help="The blocks' names.  [default: name]"

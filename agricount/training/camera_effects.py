@@ -1,6 +1,6 @@
 """What light, a lens, a sensor and compression do to a picture. None of them moves the fruit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -114,9 +114,17 @@ CHANGES: dict[Effect, float] = {
 }
 
 
-def retaken(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same view on another day: one of CHANGES, and at times two."""
-    count = 1 + (rng.random() < 0.25)
-    for number in sorted(rng.choice(len(CHANGES), count, False, list(CHANGES.values()))):
-        pixels = list(CHANGES)[number](pixels, rng)
+def some_changes(rng: np.random.Generator, odds: Mapping[Effect, float] = CHANGES) -> list[Effect]:
+    """One effect, drawn by its odds, and at times two."""
+    count, shares = 1 + (rng.random() < 0.25), np.array(list(odds.values()))
+    numbers = rng.choice(len(shares), count, False, shares / shares.sum())
+    return [list(odds)[number] for number in sorted(numbers)]
+
+
+def retaken(
+    pixels: np.ndarray, rng: np.random.Generator, changes: Sequence[Effect] = ()
+) -> np.ndarray:
+    """The same view on another day: after the `changes`, or else after some that are drawn."""
+    for change in changes or some_changes(rng):
+        pixels = change(pixels, rng)
     return pixels

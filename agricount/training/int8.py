@@ -9,7 +9,7 @@ import torch
 
 from agricount.detection.model_file import RANGE_SUFFIX, ModelCard
 from agricount.networks.layers import Network
-from agricount.networks.quantising import measure_ranges, quantised, with_rounded_weights
+from agricount.networks.quantising import Ranges, measure_ranges, quantised, with_rounded_weights
 from agricount.training import metrics
 from agricount.training.augment import Example, training_crop
 from agricount.training.val_boxes import val_boxes
@@ -29,10 +29,7 @@ def for_int8(
     # Only PF-YOLO is made wholly of the layers that `quantised` knows.
     if card.architecture.name != "pf-yolo" or sum(map(len, truth)) < FEWEST_BOXES:
         return network, {}
-    rounded, rng = with_rounded_weights(network).cpu(), np.random.default_rng(0)
-    crops = (torch.tensor(training_crop(examples, CROP_PX, rng)[0]) for _ in range(CROPS))
-    ranges = measure_ranges(rounded, (crop.permute(2, 0, 1)[None].float() for crop in crops))
-
+    rounded, ranges = rounded_with_ranges(network, examples)
     find = partial(val_boxes, card, val=val, device=torch.device("cpu"))
     confidence = metrics.unbiased_confidence(find(rounded), truth)
     exact, int8 = (
@@ -44,3 +41,11 @@ def for_int8(
     if abs(change) > MOST_COUNT_CHANGE or loss > MOST_AP50_LOSS:
         return network, {}
     return rounded, {name + RANGE_SUFFIX: values for name, values in ranges.items()}
+
+
+def rounded_with_ranges(network: Network, examples: Sequence[Example]) -> tuple[Network, Ranges]:
+    """The network with rounded weights, and what enters each of its layers on training crops."""
+    rounded, rng = with_rounded_weights(network).cpu(), np.random.default_rng(0)
+    crops = (torch.tensor(training_crop(examples, CROP_PX, rng)[0]) for _ in range(CROPS))
+    pixels = (crop.permute(2, 0, 1)[None].float() for crop in crops)
+    return rounded, measure_ranges(rounded, pixels)

@@ -1,0 +1,1 @@
+"""What the recipes in train_models.py are made of."""
