@@ -14,7 +14,9 @@ def search(surveyed, monkeypatch):
     """Counts the flight with a perfect detector that answers only inside its windows, and that
     adds `strewn` boxes at random. Returns the count, and how many windows were searched."""
     model, true_boxes = load_model("blueberry", None), GivenBoxes.finder
+    # These quarter-size photos would be too coarse and soft for a real model.
     monkeypatch.setattr("agricount.counting.photos.screen", lambda posed, *_: posed)
+    monkeypatch.setattr("agricount.counting.photos.require_clear_photos", lambda *_: None)
     monkeypatch.setattr(
         "agricount.counting.detect.GivenBoxes.open",
         lambda folder, _: GivenBoxes(folder, model.card.classes, [*folder.iterdir()], None, model),
