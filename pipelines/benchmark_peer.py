@@ -38,19 +38,16 @@ def main(photos: Path, peers: tuple[str, ...], crop: str, gsd_mm: float, frames:
             printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
             peer_seconds.append(json.loads(printed.splitlines()[-1])["seconds_per_image"])
             click.echo(f"peer: {peer_seconds[-1]:.2f} s a photo: {peer}")
-        time_agricount(
-            "predict", paths[0], "--crop", crop, "-o", out
-        )  # a model's first use is slow
-        for count, *arguments in (
-            (len(paths), "detect", photos, "-o", out / "out.gpkg"),
-            (len(find_photos(some)), "predict", some, "-o", out, "--gsd-mm", gsd_mm),
+        detect = "detect", photos, "-o", out / "out.gpkg"
+        for name, count, *arguments in (
+            ("detect", len(paths), *detect),
+            ("detect again", len(paths), *detect, "--model", f"{crop}-open"),
+            ("predict", len(find_photos(some)), "predict", some, "-o", out, "--gsd-mm", gsd_mm),
         ):
             timing = time_agricount(*arguments, "--crop", crop)
             each = timing.seconds / count
-            click.echo(
-                f"{arguments[0]}: {each:.3f} s a photo, {min(peer_seconds) / each:.2f}x "
-                f"the peer; {timing}"
-            )
+            ratio = min(peer_seconds) / each
+            click.echo(f"{name}: {each:.3f} s a photo, {ratio:.2f}x the peer; {timing}")
 
 
 if __name__ == "__main__":
