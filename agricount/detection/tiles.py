@@ -42,7 +42,9 @@ def trim(tile: Tile, wanted_xyxy: np.ndarray, step_px: ArrayLike) -> Tile | None
         return None
     low, high = low[shown].min(axis=0), high[shown].max(axis=0)
     size = np.ceil((high - low) / step_px) * step_px
-    corner = np.maximum(np.minimum((low + high - size) // 2, stop - size), 0)
+    # A view that spans its tile starts with it, and so stays on the grid of the other tiles.
+    centred = np.where(size >= stop - start, start, (low + high - size) // 2)
+    corner = np.maximum(np.minimum(centred, stop - size), 0)
     x0, y0, x1, y1 = np.append(corner, corner + size).astype(int).tolist()
     return Tile((x0, y0, x1, y1), tile.core)
 
