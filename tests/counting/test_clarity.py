@@ -43,7 +43,8 @@ def test_a_spoilt_flight_is_refused(tmp_path, fault, advice):
 
 @pytest.fixture(scope="module")
 def bush():
-    return decode(SAMPLES / "blueberry/DJI_0001.JPG", rows=900)[100:868, 800:1568].clip(1)
+    """A row with about 600 berries: with fewer, chance alone moves a count by 5%."""
+    return decode(SAMPLES / "blueberry/DJI_0001.JPG")[:, 768:2048].clip(1)
 
 
 def test_a_blurred_raster_is_refused(bush, tmp_path):
