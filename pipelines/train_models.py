@@ -56,7 +56,7 @@ Plan = tuple[ModelCard, Network, Sequence[Example]]  # the examples are for int8
 
 
 def blueberry(data: Path) -> Plan:
-    """Learns sun and ground, settles, steadies its count under blur, and then meets dark soil."""
+    """Learns sun and ground, settles, and is steadied for blur, dark soil and coloured light."""
     card, real = cards.BLUEBERRY, read_dataset(data / "blueberry").train
     photos = sources.loaded(real.renumbered(card.classes))
     fruit = photos, rendered("blueberry", card), rendered("blueberry-noon", card)
@@ -84,26 +84,28 @@ def blueberry(data: Path) -> Plan:
     lights = CHANGES | {motion: 0.5, sharpening: 0.2, white_balance: 0.35, exposure: 0.2}
     settling = Stage(dappled, 3300, 0.0008, **SETTLING)
     steadying = replace(settling, steps=1200, learning_rate=0.0004, seed=2, steadiness=3)
-    stages = (
-        Stage(sunlit, 6000, 0.003),
-        settling,
-        replace(steadying, changes=blurs),
-        replace(steadying, scenes=dark, steps=1400, seed=3, changes=lights),
-    )
-    network = grown(data / "release-0.1.0/blueberry.safetensors", card)
-    for number, stage in enumerate(stages, 1):
-        before = copy.deepcopy(network)
-        network = stage.run(network, RUNS / f"blueberry-{number}.weights")
-    move_back(network, before, 0.4)  # the last two stages err on opposite sides
-    last = replace(
-        stages[-1],
+    on_dark_soil = replace(steadying, scenes=dark, steps=1400, seed=3, changes=lights)
+    in_any_light = replace(
+        on_dark_soil,
         scenes=replace(dark, colour_cast=0.45, noon=0.45, noon_weight=1.9),
         steps=1150,
         seed=4,
         changes=lights | {motion: 0.35, soft_lens: 0.25, compression: 0.2},
         lifts={soft_lens: -0.018, sharpening: 0.008, compression: 0.004},
     )
-    network = last.run(network, RUNS / "blueberry-5.weights")
+    # A short stage overshoots what it mends, so this share of it is taken back.
+    stages = (
+        (Stage(sunlit, 6000, 0.003), 0),
+        (settling, 0),
+        (replace(steadying, changes=blurs), 0),
+        (on_dark_soil, 0.4),
+        (in_any_light, 0.5),
+    )
+    network = grown(data / "release-0.1.0/blueberry.safetensors", card)
+    for number, (stage, taken_back) in enumerate(stages, 1):
+        before = copy.deepcopy(network)
+        network = stage.run(network, RUNS / f"blueberry-{number}.weights")
+        move_back(network, before, taken_back)
     return trained_on(card, real), network, sunlit.plants
 
 

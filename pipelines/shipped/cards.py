@@ -21,7 +21,7 @@ BLUEBERRY = ModelCard(
     gsd_mm=1.0,
     fruit_px=16.6,
     overlap_px=64,
-    confidence=0.42,
+    confidence=0.44,
     suppress_iou=0.3,
     training_data="26,906 berries in ground-level photos from github.com/itsjameshan/blueberry, "
     "labelled by its student team, from BlueberryDCM (Deng, Lu and Li) and Zhengkun Li's Blueberry "
@@ -31,7 +31,7 @@ BLUEBERRY = ModelCard(
 )
 BLUEBERRY_OPEN = BLUEBERRY.model_copy(
     update={
-        "confidence": 0.35,
+        "confidence": 0.38,
         "training_data": 'Rendered images; the close-ups "blueberry1" by the Roboflow user '
         "imaya-setty-s (CC BY 4.0); CherryBBCH72 and 81 (Kodors et al., Drones 8:734; CC BY 4.0); "
         f"and, as bare ground, {WEEDS}.",
@@ -46,7 +46,7 @@ PINEAPPLE = ModelCard(
     plain_scale=36 / 52,
     fruit_px=36.0,
     overlap_px=128,
-    confidence=0.42,
+    confidence=0.44,
     training_data="869 fruit in 18 drone photos of one farm, from "
     "github.com/imagine-laboratory/squeeze_every_bit (Fallas-Moya, Xie-Li and Calderón-Ramírez); "
     f"rendered images; {IMAGENET}; and, as bare ground, {WEEDS} and {BEACH}.",
