@@ -16,7 +16,7 @@ from agricount.runtime.errors import AgricountError
 from agricount.runtime.validation import Checked
 
 MAX_MODEL_MB = 500
-COARSEST = 1.6  # times the model's mm per pixel
+COARSEST = 1.7  # times the model's mm per pixel
 FORMAT_VERSION = 2
 RANGE_SUFFIX = ".int8_range"
 FLOAT_GRAPH, INT8_GRAPH = "onnx.float", "onnx.int8"
