@@ -30,7 +30,7 @@ def local_cluster(workers: int) -> Iterator[tuple[str, list[psutil.Process]]]:
     process, which does nothing else meanwhile."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with ExitStack() as stack:
-        cluster = stack.enter_context(distributed.LocalCluster(0, **options))
+        cluster = stack.enter_context(distributed.LocalCluster(n_workers=0, **options))
         command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
         command += ["--nthreads=1", "--no-nanny", "--no-dashboard", "--host=127.0.0.1"]
         children = [psutil.Popen(command, stderr=subprocess.DEVNULL) for _ in range(workers)]

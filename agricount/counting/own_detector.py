@@ -48,7 +48,7 @@ class OwnDetector:
             log.warning(
                 "The model was trained without --gsd-mm, so it suits only that flight height."
             )
-        workers.executor.submit(self._spec_for(workers).warm_up)
+        workers.submit(self._spec_for(workers).warm_up)
 
     def lacking(self, photos: Sequence[Photo], skips: Skips) -> dict[str, str]:
         return {}

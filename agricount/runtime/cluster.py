@@ -2,10 +2,13 @@
 
 import concurrent.futures
 import logging
+import pickle
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 from agricount.runtime.errors import AgricountError
 
@@ -19,6 +22,10 @@ class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
         self.executor = client.get_executor(pure=False)
+
+    def submit(self, task: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+        """The task and its result travel sealed, or the scheduler would unpack and repack both."""
+        return self.executor.submit(_run_sealed, _sealed(task))
 
     def threads_of_each_worker(self) -> list[int]:
         """Waits a while for a worker if there is none, since Dask itself would wait for ever."""
@@ -36,16 +43,28 @@ class Cluster:
             if self.client.status != "running":
                 raise ConnectionError(self.address)
             self.threads_of_each_worker()
-        return future.result()
+        return pickle.loads(future.result())
+
+
+def _sealed(value: object) -> np.ndarray:
+    """Dask passes an array on without copying it."""
+    return np.frombuffer(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), np.uint8)
+
+
+def _run_sealed(task: np.ndarray) -> np.ndarray:
+    return _sealed(pickle.loads(task.data)())
 
 
 @contextmanager
 def join_cluster(address: str) -> Iterator[Cluster]:
     try:
+        import dask
         import distributed
     except ImportError as error:
         raise AgricountError('--scheduler needs Dask: pip install ".[cluster]"') from error
-    with _without_dask_logs():
+    # Dask warns of tasks that carry over 10 MB, and a batch of ours has its photos' previews.
+    large_tasks = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"})
+    with large_tasks, _without_dask_logs():
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -4,9 +4,10 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import cv2
@@ -23,7 +24,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
+    submit: Callable[[Callable[[], Any]], Future[Any]]
     count: int
     cores_each: int  # for the network, in each process
     remote: bool = False
@@ -42,21 +43,15 @@ class Workers:
         """
         waiting, pending = iter(tasks), deque[Future[list[Result]]]()
         while together := list(itertools.islice(waiting, batch)):
-            pending.append(self.executor.submit(_Batch(together)))
+            pending.append(self.submit(partial(_run_all, together)))
             if len(pending) > SUBMITTED_A_THREAD * self.count:
                 yield from self.wait_for(pending.popleft())
         while pending:
             yield from self.wait_for(pending.popleft())
 
 
-class _Batch:
-    """Tasks that run one after another. It is no list, which Dask would search item by item."""
-
-    def __init__(self, tasks: list[Callable[[], Any]]) -> None:
-        self.tasks = tasks
-
-    def __call__(self) -> list[Any]:
-        return [task() for task in self.tasks]
+def _run_all(tasks: list[Callable[[], Result]]) -> list[Result]:
+    return [task() for task in tasks]
 
 
 @contextmanager
@@ -71,11 +66,11 @@ def start_workers(count: int | None = None, scheduler: str | None = None) -> Ite
         if scheduler:
             cluster = stack.enter_context(join_cluster(scheduler))
             threads = cluster.threads_of_each_worker()
-            yield Workers(cluster.executor, sum(threads), min(threads), True, cluster.wait_for)
+            yield Workers(cluster.submit, sum(threads), min(threads), True, cluster.wait_for)
             return
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         cores = min(cores or 1, MAX_DEFAULT_CORES)
         local_threads = count or cores + 1  # a spare one fills the waits for the GIL and the engine
         executor = ThreadPoolExecutor(local_threads)
         stack.callback(executor.shutdown, cancel_futures=True)
-        yield Workers(executor, local_threads, count or cores)
+        yield Workers(executor.submit, local_threads, count or cores)

@@ -22,7 +22,10 @@ try:
     main()
 finally:
     assert not [name for name in sys.modules if name.startswith("openvino_telemetry")]
+    assert "torch" not in sys.modules
 """
+# Of the fruit that shows. A tenth more or fewer would fall outside these.
+SHARE_FOUND = {"blueberry": (0.9, 1.0), "pineapple": (1.05, 1.15)}
 
 
 @pytest.mark.parametrize("crop", ["blueberry", "pineapple"])
@@ -52,9 +55,11 @@ def test_the_main_job_is_near_the_truth_and_uses_no_network(tmp_path, crop):
         assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     found = pd.read_csv(tmp_path / "out.csv", index_col=[0, 1])["count"]
     true = pd.read_csv(SAMPLES / crop / "true_counts.csv", index_col=[0, 1]).loc[found.index]
-    # `count` is the fruit of which a third shows. Such berries are often missed, as labellers miss
-    # them; red buds are found with less.
+    # `count` is the fruit of which a third shows. Some such berries are missed, as labellers miss
+    # them, and red buds are found with less.
     assert found.between(0.65 * true["count"], 1.15 * true["on_plants"]).all(), found
+    low, high = SHARE_FOUND[crop]
+    assert low < found.sum() / true["count"].sum() < high
     assert pd.read_csv(tmp_path / "out.yield.csv").yield_t.iloc[-1] > 0
 
 

@@ -18,7 +18,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(surveyed, tmp_path
     surveyed.forget()
     with (
         distributed.LocalCluster(
-            0, host="127.0.0.1", dashboard_address=None, silence_logs=50
+            n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -62,7 +62,9 @@ def test_a_cluster_that_dies_is_an_error_and_not_a_wait(monkeypatch, dies):
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "silence_logs": 50}
     message = "has no workers" if dies == "the last worker" else "stopped answering"
     with (
-        distributed.LocalCluster(1, threads_per_worker=1, processes=False, **local) as cluster,
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, **local
+        ) as cluster,
         pytest.raises(AgricountError, match=message),
         start_workers(scheduler=cluster.scheduler_address) as workers,
     ):
