@@ -1,6 +1,7 @@
 """The colours of maps, and the QGIS styles that a GeoPackage carries."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,10 @@ def graded_style(field: str, edges: Sequence[float]) -> str:
 
 
 def _qml(**values: Any) -> str:
+    return _template().render(values)
+
+
+@cache
+def _template() -> jinja2.Template:
     text = Path(__file__).with_name("style.qml").read_text(encoding="utf-8")
-    return jinja2.Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
-        values
-    )
+    return jinja2.Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True)
