@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agricount.batch.inbox import Flight
+from agricount.batch.inbox import InboxFlight
 from agricount.batch.markers import Marker, marker_path
 from agricount.batch.settings import BatchSettings
 from agricount.counting.detect import detect
@@ -14,7 +14,7 @@ STEP = "detect"
 SIDE_FILES = {"geo": "geo.txt", "gcps": "gcp_list.txt"}
 
 
-def update_survey(plan: BatchSettings, flight: Flight) -> bool:
+def update_survey(plan: BatchSettings, flight: InboxFlight) -> bool:
     """Whether the flight had to be counted."""
     farm, folder = flight.farm, flight.path
     sides = {key: folder / name for key, name in SIDE_FILES.items() if (folder / name).is_file()}
@@ -48,7 +48,7 @@ def update_survey(plan: BatchSettings, flight: Flight) -> bool:
     return is_counted
 
 
-def _chosen_files(flight: Flight) -> list[Path]:
+def _chosen_files(flight: InboxFlight) -> list[Path]:
     """The farm's own profile and weights. An upgrade of the defaults does not redo a season."""
     farm = flight.farm
     weights = load_crop(farm.crop, farm.model)[1]
@@ -58,7 +58,7 @@ def _chosen_files(flight: Flight) -> list[Path]:
     return files
 
 
-def _predates_markers(flight: Flight, inputs: list[Path]) -> bool:
+def _predates_markers(flight: InboxFlight, inputs: list[Path]) -> bool:
     """Whether release 0.1.0 counted the flight as it is now. Its keys cannot be made again."""
     marker, farm = marker_path(flight.survey, STEP), flight.farm
     if not (marker.exists() and flight.survey.exists()):

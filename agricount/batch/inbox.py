@@ -20,7 +20,7 @@ SAMPLE_SUFFIXES = SHEET_SUFFIXES | {".geojson", ".json", ".gpkg", ".kml", ".kmz"
 
 
 @dataclass(frozen=True)
-class Flight:
+class InboxFlight:
     """A folder of photos or a GeoTIFF, and the `survey` that is made of it."""
 
     path: Path
@@ -57,9 +57,9 @@ class Flight:
         return sheet if sheet.is_file() and is_filled_in(sheet) else None
 
 
-def flights_of(plan: BatchSettings, name: str) -> list[Flight]:
+def flights_of(plan: BatchSettings, name: str) -> list[InboxFlight]:
     return [
-        Flight(path, plan.results / name / path.name / "out.gpkg", plan.farms[name])
+        InboxFlight(path, plan.results / name / path.name / "out.gpkg", plan.farms[name])
         for path in visible_entries(plan.inbox / name)
         if path.is_dir() or is_orthomosaic(path)
     ]

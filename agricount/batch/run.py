@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agricount.batch.detect_step import update_survey
-from agricount.batch.inbox import Flight, flights_of, unmatched_samples, visible_entries
+from agricount.batch.inbox import InboxFlight, flights_of, unmatched_samples, visible_entries
 from agricount.batch.settings import BatchSettings
 from agricount.batch.yield_step import Dated, is_calibrated, season_calibrations, update_yield
 from agricount.reports.season import write_season
@@ -58,8 +58,8 @@ def _run_farm(plan: BatchSettings, name: str, outcome: Outcome) -> None:
         log.warning("%s is named after none of the flights of %s, so it is not used.", path, name)
 
     # Flights that have, or had, samples of their own go first, since the rest carry from them.
-    sampled: list[tuple[Flight, Path | None]] = []
-    unsampled: list[Flight] = []
+    sampled: list[tuple[InboxFlight, Path | None]] = []
+    unsampled: list[InboxFlight] = []
     for flight in flights:
         with outcome.attempt(flight.label):
             if flight.is_arriving(plan.settle_minutes):
@@ -82,7 +82,7 @@ def _run_farm(plan: BatchSettings, name: str, outcome: Outcome) -> None:
 
 
 def _update(
-    plan: BatchSettings, flight: Flight, samples: Path | None, season: Dated, outcome: Outcome
+    plan: BatchSettings, flight: InboxFlight, samples: Path | None, season: Dated, outcome: Outcome
 ) -> None:
     with outcome.attempt(flight.label):
         is_counted = update_survey(plan, flight)

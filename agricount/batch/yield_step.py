@@ -5,7 +5,7 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from agricount.batch.inbox import Flight
+from agricount.batch.inbox import InboxFlight
 from agricount.batch.markers import Marker
 from agricount.fields.polygons import polygon_file_hashes
 from agricount.labels.points import PATCHES_FILE, POINTS_FILE
@@ -30,7 +30,7 @@ REQUIRED = Ending.YIELD_TABLE, Ending.REPORT, Ending.YIELD_LAYERS, Ending.YIELD_
 Dated = list[tuple[date, Path]]
 
 
-def update_yield(flight: Flight, samples: Path | None, season: Dated) -> bool:
+def update_yield(flight: InboxFlight, samples: Path | None, season: Dated) -> bool:
     """Whether the flight's results are other than at the last run.
 
     `season` has the calibrations of the farm's flights, as `season_calibrations` gives them.
@@ -74,14 +74,14 @@ def is_calibrated(survey: Path) -> bool:
     return table is not None and bool((table["basis"] == "calibrated").any())
 
 
-def _is_sampled(flight: Flight) -> bool:
+def _is_sampled(flight: InboxFlight) -> bool:
     """Whether the published yield rests on samples, and the survey is unchanged since."""
     written = flight.survey.with_suffix(Ending.YIELD_TABLE).stat().st_mtime
     is_current = all(path.stat().st_mtime <= written for path in _survey_files(flight))
     return is_current and is_calibrated(flight.survey)
 
 
-def _candidates(flight: Flight, survey: SurveyFile, season: Dated) -> list[Path]:
+def _candidates(flight: InboxFlight, survey: SurveyFile, season: Dated) -> list[Path]:
     """The calibrations that might be carried to this flight, the latest first."""
     flown = survey.info.dates
     earlier = [
@@ -94,7 +94,9 @@ def _candidates(flight: Flight, survey: SurveyFile, season: Dated) -> list[Path]
     return [path for _, path in sorted(earlier, reverse=True)]
 
 
-def _first_that_holds(flight: Flight, survey: SurveyFile, candidates: list[Path]) -> Path | None:
+def _first_that_holds(
+    flight: InboxFlight, survey: SurveyFile, candidates: list[Path]
+) -> Path | None:
     """None leaves the yield assumed, unless the farm names a calibration: that is an error."""
     if not candidates:
         return None
@@ -113,7 +115,7 @@ def _first_that_holds(flight: Flight, survey: SurveyFile, candidates: list[Path]
     return None
 
 
-def _run(flight: Flight, samples: Path | None, calibration: Path | None) -> None:
+def _run(flight: InboxFlight, samples: Path | None, calibration: Path | None) -> None:
     farm = flight.farm
     run = partial(
         estimate_yield,
@@ -145,19 +147,19 @@ def _run(flight: Flight, samples: Path | None, calibration: Path | None) -> None
         run()
 
 
-def _inputs_key(flight: Flight, samples: Path | None, calibrations: list[Path]) -> str:
+def _inputs_key(flight: InboxFlight, samples: Path | None, calibrations: list[Path]) -> str:
     farm, review = flight.farm, folder_for(flight.survey)
     files = [farm.blocks, farm.rows, samples, review / PATCHES_FILE, review / POINTS_FILE]
     hashes = [path and polygon_file_hashes(path) for path in (*files, *calibrations)]
     return fingerprint(farm.model_dump(), hashes, list(map(file_stamp, _survey_files(flight))))
 
 
-def _outputs_key(flight: Flight) -> str:
+def _outputs_key(flight: InboxFlight) -> str:
     paths = map(flight.survey.with_suffix, WATCHED)
     return fingerprint([file_hash(path) for path in paths if path.is_file()])
 
 
-def _survey_files(flight: Flight) -> list[Path]:
+def _survey_files(flight: InboxFlight) -> list[Path]:
     """A GeoPackage that is still open keeps its latest edits in a log."""
     paths = flight.survey, Path(f"{flight.survey}-wal")
     return [path for path in paths if path.exists() and path.stat().st_size]

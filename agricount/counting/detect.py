@@ -8,7 +8,7 @@ from pathlib import Path
 from agricount.counting import results
 from agricount.counting.given_boxes import GivenBoxes
 from agricount.counting.own_detector import OwnDetector
-from agricount.counting.request import BlocksFile, BoxSource, Ground, Placing, Request
+from agricount.counting.request import BlocksFile, BoxSource, Imagery, Placing, Request
 from agricount.counting.summary import SurveySummary
 from agricount.crops import load_crop, model_path
 from agricount.detection.engines import DetectorSpec
@@ -62,8 +62,8 @@ def detect(
         else OwnDetector(DetectorSpec(load_model(crop, model), confidence, device))
     )
     with _working_on(output, workers, scheduler) as store:
-        ground = _open_ground(Path(input), placing, store)
-        request = Request(ground, source, profile, BlocksFile(blocks, block_field), strict)
+        imagery = _open_imagery(Path(input), placing, store)
+        request = Request(imagery, source, profile, BlocksFile(blocks, block_field), strict)
         return _survey(request, output, store, overwrite)
 
 
@@ -78,8 +78,8 @@ def detect_again(survey_path: Path, model: Path, input: Path | None = None) -> S
     source = OwnDetector(DetectorSpec(read_model(model_path(model))))
     blocks = BlocksFile(survey_path if survey.blocks().drawn else None)
     with _working_on(survey_path) as store:
-        ground = _open_ground(input or Path(survey.info.input), Placing.of(survey), store)
-        return _survey(Request(ground, source, profile, blocks), survey_path, store)
+        imagery = _open_imagery(input or Path(survey.info.input), Placing.of(survey), store)
+        return _survey(Request(imagery, source, profile, blocks), survey_path, store)
 
 
 def _survey(request: Request, output: Path, store: Store, overwrite: bool = False) -> SurveySummary:
@@ -87,14 +87,14 @@ def _survey(request: Request, output: Path, store: Store, overwrite: bool = Fals
     with drafting(output) as draft:
         summary = results.refresh(request, output, draft, overwrite)
         if summary is None:
-            surveyed = request.ground.survey(request, draft, store)
+            surveyed = request.imagery.survey(request, draft, store)
             summary = results.publish(request, surveyed, draft, output, overwrite)
             store.drop_unwanted()
     summary.warn()
     return summary
 
 
-def _open_ground(input: Path, placing: Placing, store: Store) -> Ground:
+def _open_imagery(input: Path, placing: Placing, store: Store) -> Imagery:
     # Each kind of input has heavy libraries that the other does without.
     if is_orthomosaic(input):
         from agricount.counting.orthomosaic import Orthomosaic

@@ -33,7 +33,7 @@ SCALE_SIGMA = 0.01  # assumed: a raster does not say how well it was georeferenc
 
 @dataclass(frozen=True)
 class Orthomosaic:
-    """A Ground of one raster. `digests` has the hash of each of its files, the main one first."""
+    """The Imagery of one raster. `digests` has the hashes of its files, the main one first."""
 
     path: Path
     placing: Placing

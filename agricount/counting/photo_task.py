@@ -12,7 +12,7 @@ from agricount.flight.photo import PosedPhoto
 from agricount.geometry import depth
 from agricount.geometry.bare_ground import BareGround, find_bare_ground
 from agricount.geometry.boxes import Boxes
-from agricount.geometry.orthophoto import Canvas, Patch, patch_of
+from agricount.geometry.orthophoto import Canvas, PictureTile, patch_of
 from agricount.geometry.ownership import Neighbourhood, frame_round
 from agricount.geometry.patch_search import View
 from agricount.imagery import pixels
@@ -42,7 +42,7 @@ class PhotoResult:
     sightings: Sightings
     fruit_z: float
     on_bare_ground: int
-    patch: Patch | None
+    patch: PictureTile | None
 
     def pack(self) -> Arrays:
         figures = {"fruit_z": np.array(self.fruit_z), "bare": np.array(self.on_bare_ground)}
@@ -50,7 +50,7 @@ class PhotoResult:
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> "PhotoResult":
-        patch = Patch(*(arrays[name] for name in PATCH_FIELDS)) if "rgb" in arrays else None
+        patch = PictureTile(*(arrays[name] for name in PATCH_FIELDS)) if "rgb" in arrays else None
         return cls(Sightings.unpack(arrays), float(arrays["fruit_z"]), int(arrays["bare"]), patch)
 
 
@@ -110,7 +110,7 @@ class PhotoTask:
         rgb = pixels.decode(self.photo.path) if found.rgb is None else found.rgb
         return close_up(rgb, boxes.scaled(1 / found.shrink), owned)
 
-    def _patch(self) -> Patch | None:
+    def _patch(self) -> PictureTile | None:
         pose = self.photo.pose
         frame_px = max(pose.camera.lens.size) * pose.gsd_mm / 1000 / self.overview.pixel_m
         shrink = pixels.shrink_for(frame_px / PREVIEW_SIDE_PX)

@@ -32,7 +32,7 @@ WIDEST_VIEW_M = 200
 
 @dataclass(frozen=True)
 class Flight:
-    """A Ground of photos. `digests` has the hash of each file's bytes."""
+    """The Imagery of a folder of photos. `digests` has the hash of each file's bytes."""
 
     path: Path
     placing: Placing

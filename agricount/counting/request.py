@@ -105,7 +105,7 @@ class Placing:
         return fingerprint(self.canopy, self.height_m and float(self.height_m), texts)
 
 
-class Ground(Protocol):
+class Imagery(Protocol):
     """What is to be counted: a flight's photos, or an orthomosaic."""
 
     @property
@@ -157,9 +157,9 @@ class BlocksFile:
 
 @dataclass(frozen=True)
 class Request:
-    """The detections depend on `ground` and `source` alone. The rest can change without a count."""
+    """The detections depend on `imagery` and `source` alone. The rest may change with no count."""
 
-    ground: Ground
+    imagery: Imagery
     source: BoxSource
     crop: Crop
     blocks: BlocksFile
@@ -167,12 +167,12 @@ class Request:
 
     @property
     def key(self) -> str:
-        return fingerprint(__version__, self.ground.key, self.source.key)
+        return fingerprint(__version__, self.imagery.key, self.source.key)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The options, as the `survey` table records them."""
-        placing, model = self.ground.placing, self.source.model
+        placing, model = self.imagery.placing, self.source.model
         files = {"blocks": self.blocks.path, "geo": placing.geo, "gcps": placing.gcps}
         settings: dict[str, Any] = {option: path and path.name for option, path in files.items()}
         for option, path in (files | {"model": model.path if model else None}).items():

@@ -30,7 +30,7 @@ def publish(
         model_card=model.card if model else None,
         classes=request.source.classes,
         inputs_hash=request.key,
-        photos_hash=request.ground.pixels_hash,
+        photos_hash=request.imagery.pixels_hash,
         capture_dates=",".join(map(str, sorted(surveyed.dates))),
         scale_sigma=surveyed.scale_sigma,
         position_sigma_m=surveyed.position_sigma_m,
@@ -131,7 +131,7 @@ def _changeable_fields(request: Request, blocks: Blocks) -> dict[str, Any]:
         "crop_profile": request.crop,
         "model": model.path.stem if model else "boxes from another detector",
         "settings": request.settings,
-        "input": storable_path(request.ground.path),
+        "input": storable_path(request.imagery.path),
         "blocks_hash": derived.blocks_hash(blocks),
     }
 

@@ -27,7 +27,7 @@ MOST_GAIN = 4
 
 
 @dataclass(frozen=True)
-class Samples:
+class GridColours:
     """One photo's (n, 3) log odds of colour at the (n, 2) nodes of a grid on the ground.
 
     `places` are in the frame: (0, 0) is its middle, and 1 is half its width.
@@ -38,7 +38,7 @@ class Samples:
     log_odds: np.ndarray
 
     @classmethod
-    def take(cls, pose: Pose, rgb: np.ndarray, step_m: float) -> "Samples":
+    def take(cls, pose: Pose, rgb: np.ndarray, step_m: float) -> "GridColours":
         """`rgb` is the photo at any size, and `step_m` is the grid's step."""
         camera, z = pose.camera, pose.relief.fruit_z
         west, south, east, north = np.ceil(np.divide(camera.footprint(z).bounds, step_m)).astype(
@@ -72,7 +72,7 @@ class Exposures:
     corners: np.ndarray
 
     @classmethod
-    def fit(cls, samples: Sequence[Samples]) -> "Exposures":
+    def fit(cls, samples: Sequence[GridColours]) -> "Exposures":
         """A photo that overlaps none keeps its own exposure."""
         design, differences = _comparisons(samples)
         sigmas = np.append(
@@ -104,7 +104,7 @@ def _terms(places: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(places)), places, np.square(places).sum(axis=1)])
 
 
-def _comparisons(samples: Sequence[Samples]) -> tuple[sparse.csr_array, np.ndarray]:
+def _comparisons(samples: Sequence[GridColours]) -> tuple[sparse.csr_array, np.ndarray]:
     """A design matrix and (n, 3) differences, for pairs of samples at the same node."""
     photo = np.repeat(np.arange(len(samples)), [len(own.nodes) for own in samples])
     nodes, places, log_odds = (

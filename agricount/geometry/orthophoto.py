@@ -42,7 +42,7 @@ class Canvas:
 
 
 @dataclass(frozen=True)
-class Patch:
+class PictureTile:
     """One photo's part of a picture, from the cell `corner` on. A cell is STEP pixels square.
 
     The masks have a value for each cell: whether the photo frames it, and whether it owns it.
@@ -61,7 +61,7 @@ class Picture:
         self.size = canvas.size
         self.whole_cells = np.zeros((*_cells(canvas)[::-1] * STEP, 4), np.uint8)
 
-    def add(self, patch: Patch) -> None:
+    def add(self, patch: PictureTile) -> None:
         (x, y), (height, width) = patch.corner * STEP, patch.rgb.shape[:2]
         part = self.whole_cells[y : y + height, x : x + width]
         # Photos differ a little on the surface's height, which can leave a gap at a seam.
@@ -98,7 +98,7 @@ def patch_of(
     canvas: Canvas,
     load_rgb: Callable[[], np.ndarray],
     surface: Surface | None = None,
-) -> Patch | None:
+) -> PictureTile | None:
     """What a photo shows of the canvas, or None if it owns none of it.
 
     `owned_frame` has the (n, 2) corners of the part of the photo that it may own.
@@ -119,7 +119,11 @@ def patch_of(
     framed = camera.project(inner.reshape(-1, 3))[1].reshape(inner.shape[:2])
     owned = framed.copy()
     owned[framed] = around.owns(inner[framed])
-    return Patch(start, warp(camera, load_rgb(), xyz, STEP), framed, owned) if owned.any() else None
+    return (
+        PictureTile(start, warp(camera, load_rgb(), xyz, STEP), framed, owned)
+        if owned.any()
+        else None
+    )
 
 
 def _cells(canvas: Canvas) -> np.ndarray:

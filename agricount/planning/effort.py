@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agricount.planning.lines import photos_to_cover
-from agricount.planning.precision import MOST_STATIONS, Sample, Variation, stations_for
+from agricount.planning.precision import MOST_STATIONS, BlockSampling, Variation, stations_for
 from agricount.planning.shooting import Shooting
 from agricount.planning.stations import BURST_PHOTOS, burst_m2
 from agricount.runtime.errors import AgricountError
@@ -33,10 +33,10 @@ class Effort:
 
     def size(
         self, areas_m2: Mapping[str, float], variations: Mapping[str, Variation], shooting: Shooting
-    ) -> dict[str, Sample]:
+    ) -> dict[str, BlockSampling]:
         """Each block's sample. Refuses more photos than one survey can hold."""
         samples = {
-            name: self._size(Sample(area_m2, burst_m2(shooting), variations[name]), shooting)
+            name: self._size(BlockSampling(area_m2, burst_m2(shooting), variations[name]), shooting)
             for name, area_m2 in areas_m2.items()
         }
         if (photos := sum(_photos(sample, shooting) for sample in samples.values())) > MAX_PHOTOS:
@@ -46,7 +46,7 @@ class Effort:
             )
         return samples
 
-    def shortfalls(self, samples: Mapping[str, Sample]) -> list[str]:
+    def shortfalls(self, samples: Mapping[str, BlockSampling]) -> list[str]:
         """Where the samples fall short of what was asked, or rest on a guess."""
         if self.stations and self.stations < TOO_FEW_STATIONS:
             return [f"With under {TOO_FEW_STATIONS} stations, a block may get no tonnage."]
@@ -65,7 +65,7 @@ class Effort:
             )
         return notes
 
-    def _size(self, whole: Sample, shooting: Shooting) -> Sample:
+    def _size(self, whole: BlockSampling, shooting: Shooting) -> BlockSampling:
         """Unless the stations were given, a block is flown whole if that takes no more photos."""
         if self.full:
             return whole
@@ -80,7 +80,7 @@ def require_within(option: str, value: float | None, low: float, high: float) ->
         raise AgricountError(f"--{option} must lie from {low:,} to {high:,}, not {value}.")
 
 
-def _photos(sample: Sample, shooting: Shooting) -> float:
+def _photos(sample: BlockSampling, shooting: Shooting) -> float:
     if sample.count is None:
         return photos_to_cover(sample.area_m2, shooting)
     return sample.count * BURST_PHOTOS

@@ -10,7 +10,7 @@ import shapely
 
 from agricount.fields import site
 from agricount.fields.blocks import Blocks
-from agricount.planning.ground import Ground, Level
+from agricount.planning.ground import GroundHeights, Level
 from agricount.runtime.errors import AgricountError
 
 WORLD_IN_METRES = pyproj.CRS.from_epsg(6933)  # of equal area, for blocks whose zone is not known
@@ -24,7 +24,7 @@ class Start:
     """The take-off point on the plan's map, and the ground as it lies from there."""
 
     xy: np.ndarray
-    ground: Ground
+    ground: GroundHeights
     elevation_m: float = 0.0
 
 

@@ -16,7 +16,7 @@ from agricount.fields import site
 from agricount.planning.drones import Drone
 from agricount.planning.formats import FORMATS, Format
 from agricount.planning.formats.route import Route
-from agricount.planning.ground import Ground
+from agricount.planning.ground import GroundHeights
 from agricount.planning.missions import DESCENT_M_S, Mission, Router, battery_numbers
 from agricount.planning.precision import Precision
 from agricount.planning.shooting import Shooting
@@ -48,7 +48,7 @@ class Setup(Checked):
     def app(self) -> Format:
         return FORMATS[self.format]
 
-    def route(self, stations: Sequence[Station], ground: Ground) -> list[Mission]:
+    def route(self, stations: Sequence[Station], ground: GroundHeights) -> list[Mission]:
         """The missions that fly these stations."""
         limits = self.drone.battery_s, self.app.max_waypoints, self.app.max_route_m
         router = Router(ground, np.array(self.take_off_xy), self.transit_m, self.shooting, *limits)

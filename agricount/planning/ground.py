@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 
-class Ground(Protocol):
+class GroundHeights(Protocol):
     """Heights are metres above the take-off point."""
 
     def under(self, photos: np.ndarray) -> np.ndarray:

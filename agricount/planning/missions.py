@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agricount.planning.ground import Ground
+from agricount.planning.ground import GroundHeights
 from agricount.planning.routes import short_route
 from agricount.planning.shooting import SHORTEST_LEG_M, Shooting
 from agricount.planning.stations import Station
@@ -58,7 +58,7 @@ class Mission:
 class Router:
     """Links stations into missions that fit a battery and a file."""
 
-    ground: Ground
+    ground: GroundHeights
     take_off: np.ndarray
     transit_m: float  # above the highest ground along each leg
     shooting: Shooting

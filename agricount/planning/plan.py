@@ -18,7 +18,7 @@ from agricount.planning.effort import Effort, require_within
 from agricount.planning.flight_plan import FlightPlan, Setup
 from agricount.planning.formats import HIGHEST_WAYPOINT_M, LOWEST_WAYPOINT_M, require_format
 from agricount.planning.missions import LEAST_CLIMB_M
-from agricount.planning.precision import Precision, Sample, Variation
+from agricount.planning.precision import BlockSampling, Precision, Variation
 from agricount.planning.shooting import SETTLE_S, Shooting, choose_shooting
 from agricount.planning.stations import (
     Station,
@@ -141,7 +141,7 @@ def _last_survey(
 
 def _lay_out(
     blocks: gpd.GeoDataFrame,
-    samples: Mapping[str, Sample],
+    samples: Mapping[str, BlockSampling],
     headings: Mapping[str, float],
     setup: Setup,
 ) -> list[Station]:

@@ -21,7 +21,7 @@ class Variation:
 
 
 @dataclass(frozen=True)
-class Sample:
+class BlockSampling:
     """A block's planned stations. `count` is None where the block is flown whole."""
 
     area_m2: float
@@ -54,7 +54,7 @@ class Precision:
     measured_blocks: frozenset[str]  # whose variation is the last survey's, and not assumed
 
     @classmethod
-    def of(cls, samples: Mapping[str, Sample]) -> "Precision":
+    def of(cls, samples: Mapping[str, BlockSampling]) -> "Precision":
         fruit = np.array([s.area_m2 * s.variation.per_m2 for s in samples.values()])
         variance = (fruit / fruit.sum()) ** 2 @ [sample.variance for sample in samples.values()]
         dof = sum(sample.count - 1 for sample in samples.values() if sample.count)
@@ -65,7 +65,7 @@ class Precision:
         )
 
 
-def stations_for(wanted: float, block: Sample) -> int:
+def stations_for(wanted: float, block: BlockSampling) -> int:
     """The fewest stations whose half-width is at most `wanted`, up to MOST_STATIONS."""
     for count in range(FEWEST_STATIONS, MOST_STATIONS):
         if (replace(block, count=count).half_width or 0) <= wanted:

@@ -20,7 +20,7 @@ MAX_SCALE_SIGMA = 0.5  # a scale that is less sure than this is no scale
 CONFLICT_SIGMAS = 2.5
 
 
-class Estimate(NamedTuple):
+class Measurement(NamedTuple):
     """A value and its standard deviation, which is infinite if nothing is known."""
 
     value: float
@@ -51,14 +51,14 @@ def place_by_tags(
     `heights` are the cameras' own, above the ground. None if nothing gives a scale.
     """
     track = fit_track(shots, cameras)
-    scale_by_track = Estimate(np.log(abs(track.gain)), track.sigma)
+    scale_by_track = Measurement(np.log(abs(track.gain)), track.sigma)
     log_scale = _combine(scale_by_track, _log_scale_by_height(shots, heights))
     if log_scale.sigma > MAX_SCALE_SIGMA:
         return None
     # Angles wrap, so the compass is compared as an offset from the track's turn.
     compass = _turn_by_compass(shots, cameras)
     offset = float(np.angle(np.exp(1j * compass.value) / track.gain))
-    correction = _combine(Estimate(0, track.sigma), Estimate(offset, compass.sigma))
+    correction = _combine(Measurement(0, track.sigma), Measurement(offset, compass.sigma))
     gain = np.exp(log_scale.value + 1j * (np.angle(track.gain) + correction.value))
 
     unshifted = Placement(complex(gain), np.zeros(3), log_scale.sigma)
@@ -88,16 +88,16 @@ def unmatched_scale_sigma(shot: Shot, distance_m: float) -> float:
     return float(np.hypot(height_share, shot.camera.lens.focal_sigma))
 
 
-def _log_scale_by_height(shots: Sequence[Shot], heights: np.ndarray) -> Estimate:
+def _log_scale_by_height(shots: Sequence[Shot], heights: np.ndarray) -> Measurement:
     known = [
         (np.log(shot.height_m / height), unmatched_scale_sigma(shot, shot.height_m))
         for shot, height in zip(shots, heights, strict=True)
         if shot.height_m and height > 0
     ]
-    return Estimate(*np.median(known, axis=0).tolist()) if known else Estimate(0, np.inf)
+    return Measurement(*np.median(known, axis=0).tolist()) if known else Measurement(0, np.inf)
 
 
-def _turn_by_compass(shots: Sequence[Shot], cameras: Sequence[Camera]) -> Estimate:
+def _turn_by_compass(shots: Sequence[Shot], cameras: Sequence[Camera]) -> Measurement:
     """The turn on which most heading tags agree."""
     turns = np.array(
         [
@@ -107,14 +107,14 @@ def _turn_by_compass(shots: Sequence[Shot], cameras: Sequence[Camera]) -> Estima
         ]
     )
     if not len(turns):
-        return Estimate(0, np.inf)
+        return Measurement(0, np.inf)
     candidates = turns[:: len(turns) // COMPASS_VOTERS + 1]
     agree = abs(candidates[:, None] - turns) < COMPASS_AGREEMENT
     majority = agree[agree.sum(axis=1).argmax()]
-    return Estimate(float(np.angle(turns[majority].sum())), COMPASS_SIGMA)
+    return Measurement(float(np.angle(turns[majority].sum())), COMPASS_SIGMA)
 
 
-def _combine(track: Estimate, other: Estimate) -> Estimate:
+def _combine(track: Measurement, other: Measurement) -> Measurement:
     """The weighted mean of the two.
 
     Where they conflict, a usable track wins: drones take off above or below the field, and
@@ -128,4 +128,4 @@ def _combine(track: Estimate, other: Estimate) -> Estimate:
     if abs(gap) > CONFLICT_SIGMAS * np.hypot(track.sigma, other.sigma):
         return track
     share = track.sigma**2 / (track.sigma**2 + other.sigma**2)
-    return Estimate(track.value + share * gap, float(track.sigma * np.sqrt(1 - share)))
+    return Measurement(track.value + share * gap, float(track.sigma * np.sqrt(1 - share)))

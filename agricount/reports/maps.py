@@ -18,7 +18,7 @@ from agricount.reports.ticks import round_ticks
 from agricount.survey import geopackage, styles
 
 if TYPE_CHECKING:
-    from agricount.yields.density import Tally
+    from agricount.yields.density import CellCounts
     from agricount.yields.row_figures import RowFigures
 
 LEAST_CELL_SEEN = 0.2  # the density of a smaller sliver is mostly chance
@@ -29,7 +29,7 @@ NO_DATA = -1
 
 
 def grid_layer(
-    tallied: Tally, kg: np.ndarray, classes: tuple[str, ...], crs: pyproj.CRS
+    tallied: CellCounts, kg: np.ndarray, classes: tuple[str, ...], crs: pyproj.CRS
 ) -> gpd.GeoDataFrame:
     """A row per cell, with its density over the ground seen in it."""
     pieces, cell_m = tallied.pieces, tallied.cell_m

@@ -9,7 +9,7 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
-from agricount.geometry.exposure import Exposures, Samples, sample_step_m
+from agricount.geometry.exposure import Exposures, GridColours, sample_step_m
 from agricount.geometry.orthophoto import Canvas, paint
 from agricount.geometry.ownership import PosedFlight
 from agricount.imagery import pixels
@@ -48,8 +48,8 @@ class Painter:
         """Measures each photo against its neighbours, so that later pictures show no seams."""
         step_m = sample_step_m(self.flight.photos)
 
-        def sample(number: int) -> Samples:
-            return Samples.take(self.flight.photos[number], self._decode(number, 8), step_m)
+        def sample(number: int) -> GridColours:
+            return GridColours.take(self.flight.photos[number], self._decode(number, 8), step_m)
 
         samples = pool.run(partial(sample, number) for number in range(len(self.paths)))
         self._exposures = Exposures.fit(list(progress(samples, "Exposure", len(self.paths))))

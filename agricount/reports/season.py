@@ -14,7 +14,7 @@ import pandas as pd
 from agricount.reports import wording
 from agricount.reports.figures import ENDS, READY, WHOLE_CROP, Figures
 from agricount.reports.season_chart import season_chart
-from agricount.reports.season_flights import Flight, read_flights
+from agricount.reports.season_flights import SeasonFlight, read_flights
 from agricount.reports.templating import render
 from agricount.reports.wording import Units
 from agricount.runtime.csv_files import write_csv
@@ -22,10 +22,10 @@ from agricount.runtime.outputs import publishing
 
 
 @dataclass(frozen=True)
-class Entry:
+class SeasonLine:
     """One block on one flight, or with `number` -1 the flight's total."""
 
-    flight: Flight
+    flight: SeasonFlight
     figures: Figures
     number: int
 
@@ -75,7 +75,7 @@ def write_season(
     return damaged
 
 
-def _sheet(flights: list[Flight]) -> pd.DataFrame:
+def _sheet(flights: list[SeasonFlight]) -> pd.DataFrame:
     first = ["block", "date", "flight"]
     tables = [flight.table.iloc[:-1].assign(flight=flight.name) for flight in flights]
     season = pd.concat(tables or [pd.DataFrame(columns=[*first, "count"])])
@@ -83,7 +83,9 @@ def _sheet(flights: list[Flight]) -> pd.DataFrame:
     return season[list(dict.fromkeys([*first, *season.columns]))]
 
 
-def _page(flights: list[Flight], farm: str, note: str, system: str, damaged: list[Path]) -> str:
+def _page(
+    flights: list[SeasonFlight], farm: str, note: str, system: str, damaged: list[Path]
+) -> str:
     sums = pd.DataFrame(
         [flight.table.iloc[-1] for flight in flights], columns=["yield_t", "area_ha"]
     )
@@ -91,10 +93,10 @@ def _page(flights: list[Flight], farm: str, note: str, system: str, damaged: lis
     totals, blocks = [], defaultdict(list)
     for flight in flights:
         figures = Figures.of(flight.table, units)
-        totals.append(Entry(flight, figures, -1))
+        totals.append(SeasonLine(flight, figures, -1))
         for number, record in enumerate(figures.records[:-1]):
             if pd.notna(record["count"]):
-                blocks[record["block"]].append(Entry(flight, figures, number))
+                blocks[record["block"]].append(SeasonLine(flight, figures, number))
     weighed = set().union(*(entry.blocks_weighed for entry in totals))
     whole = [entry for entry in totals if entry.blocks_weighed == weighed]
     days = [flight.day for flight in flights if flight.day]
@@ -117,7 +119,9 @@ def _page(flights: list[Flight], farm: str, note: str, system: str, damaged: lis
     )
 
 
-def _latest(totals: list[Entry], blocks: dict[str, list[Entry]], units: Units) -> dict[str, Any]:
+def _latest(
+    totals: list[SeasonLine], blocks: dict[str, list[SeasonLine]], units: Units
+) -> dict[str, Any]:
     """The farm as it stands: each block from the last flight that gave it a tonnage."""
     weighed = ([e for e in own if pd.notna(e.record["yield_t"])] for own in blocks.values())
     entries = [own[-1] for own in weighed if own]
@@ -139,7 +143,7 @@ def _latest(totals: list[Entry], blocks: dict[str, list[Entry]], units: Units) -
 
 
 def _charts(
-    entries: list[Entry], span: tuple[date, date] | None, units: Units
+    entries: list[SeasonLine], span: tuple[date, date] | None, units: Units
 ) -> dict[str, dict[str, Any] | None]:
     """The weight and the density over the season. Flights with no date are left off."""
     dated = [(entry.flight.day, entry.record) for entry in entries if entry.flight.day]

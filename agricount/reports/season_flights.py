@@ -24,14 +24,14 @@ NUMBER_COLUMNS = ["area_ha", "count", "per_m2", "yield_t", "yield_low_t", "yield
 
 
 @dataclass(frozen=True)
-class Flight:
+class SeasonFlight:
     """A flight's folder of results, and the lines of its out.yield.csv."""
 
     folder: Path
     table: pd.DataFrame
 
     @classmethod
-    def read(cls, path: Path) -> "Flight":
+    def read(cls, path: Path) -> "SeasonFlight":
         """Raises ValueError if the table is not whole, or not as `yield` wrote it."""
         text = path.read_text(encoding="utf-8-sig")
         # Only an empty cell is missing: a block may be called NA.
@@ -71,7 +71,7 @@ class Flight:
         except ValueError:
             return None
 
-    def repeats(self, other: "Flight") -> bool:
+    def repeats(self, other: "SeasonFlight") -> bool:
         """Whether both were made from the same photos, as when a flight's folder is renamed."""
         if self.date_text != other.date_text:
             return False
@@ -93,17 +93,17 @@ class Flight:
         return {(key,) for key in photos.get("content_key", pd.Series()).dropna() if key}
 
 
-def read_flights(results: Path, current: Collection[str]) -> tuple[list[Flight], list[Path]]:
+def read_flights(results: Path, current: Collection[str]) -> tuple[list[SeasonFlight], list[Path]]:
     """The flights in order of date, and the tables that cannot be read.
 
     Of two that repeat each other, the one named in `current` stays, or else the newer.
     """
-    flights: list[Flight] = []
+    flights: list[SeasonFlight] = []
     damaged = []
     paths = results.glob(f"*/{SURVEY.with_suffix(Ending.YIELD_TABLE)}")
     for path in sorted(paths, key=lambda p: (p.parent.name in current, p.stat().st_mtime_ns))[::-1]:
         try:
-            flight = Flight.read(path)
+            flight = SeasonFlight.read(path)
         except (OSError, ValueError) as error:
             log.error("%s is damaged, so the season leaves it out: %s.", path, str(error).strip())
             damaged.append(path)

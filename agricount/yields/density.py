@@ -17,7 +17,7 @@ KEYS = ["block", "column", "row"]
 
 
 @dataclass(frozen=True)
-class Tally:
+class CellCounts:
     """A piece is the seen part of one block in one cell. `piece_counts` is (pieces, classes)."""
 
     cell_m: float
@@ -25,7 +25,7 @@ class Tally:
     piece_counts: np.ndarray
 
 
-def tally(blocks: Blocks, seen: np.ndarray, fruit: Fruit, cell_m: float | None) -> Tally:
+def tally(blocks: Blocks, seen: np.ndarray, fruit: Fruit, cell_m: float | None) -> CellCounts:
     """`seen` has the part of each block that was photographed."""
     seen_m2 = shapely.area(seen).sum()
     fitting = (size_m for size_m in CELL_SIZES_M if seen_m2 / size_m**2 <= USUAL_CELLS)
@@ -40,7 +40,7 @@ def tally(blocks: Blocks, seen: np.ndarray, fruit: Fruit, cell_m: float | None) 
     piece = pd.MultiIndex.from_frame(pieces[KEYS]).get_indexer(pd.MultiIndex.from_arrays(places))
     counts = np.zeros((len(pieces), len(fruit.classes)), int)
     np.add.at(counts, (piece[piece >= 0], fruit.labels[piece >= 0]), 1)
-    return Tally(cell_m, pieces, counts)
+    return CellCounts(cell_m, pieces, counts)
 
 
 def _pieces(seen: np.ndarray, cell_m: float) -> pd.DataFrame:
