@@ -218,7 +218,7 @@ def test_improve_mends_a_survey(page, serve, tmp_path, monkeypatch):
     true = SurveyFile.open(tmp_path / "usual.gpkg").layer("detections")
     centres = np.column_stack([true.xmin + true.xmax, true.ymin + true.ymax]) / 2
 
-    train_for(monkeypatch, steps=25)
+    train_for(monkeypatch, steps=100)  # a tenth of what the button runs
     review = agricount.open_review(survey)
     visit(page, serve(review, 15)[0])
     mark_all(review, {"farm.tif": centres}, "ripe")
