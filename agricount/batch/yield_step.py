@@ -12,7 +12,7 @@ from agricount.labels.points import PATCHES_FILE, POINTS_FILE
 from agricount.review.estimate import review_estimate
 from agricount.review.folder import folder_for
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.files import file_hash, file_stamp, fingerprint
+from agricount.runtime.files import file_hash, file_stamp, fingerprint, with_open_log
 from agricount.survey.endings import PLOT_FILES, Ending
 from agricount.survey.reading import SurveyFile
 from agricount.yields.calibration import Calibration
@@ -77,7 +77,7 @@ def is_calibrated(survey: Path) -> bool:
 def _is_sampled(flight: InboxFlight) -> bool:
     """Whether the published yield rests on samples, and the survey is unchanged since."""
     written = flight.survey.with_suffix(Ending.YIELD_TABLE).stat().st_mtime
-    is_current = all(path.stat().st_mtime <= written for path in _survey_files(flight))
+    is_current = all(path.stat().st_mtime <= written for path in with_open_log(flight.survey))
     return is_current and is_calibrated(flight.survey)
 
 
@@ -151,15 +151,11 @@ def _inputs_key(flight: InboxFlight, samples: Path | None, calibrations: list[Pa
     farm, review = flight.farm, folder_for(flight.survey)
     files = [farm.blocks, farm.rows, samples, review / PATCHES_FILE, review / POINTS_FILE]
     hashes = [path and polygon_file_hashes(path) for path in (*files, *calibrations)]
-    return fingerprint(farm.model_dump(), hashes, list(map(file_stamp, _survey_files(flight))))
+    return fingerprint(
+        farm.model_dump(), hashes, list(map(file_stamp, with_open_log(flight.survey)))
+    )
 
 
 def _outputs_key(flight: InboxFlight) -> str:
     paths = map(flight.survey.with_suffix, WATCHED)
     return fingerprint([file_hash(path) for path in paths if path.is_file()])
-
-
-def _survey_files(flight: InboxFlight) -> list[Path]:
-    """A GeoPackage that is still open keeps its latest edits in a log."""
-    paths = flight.survey, Path(f"{flight.survey}-wal")
-    return [path for path in paths if path.exists() and path.stat().st_size]

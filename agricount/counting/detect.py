@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 from agricount.counting import results
@@ -16,13 +15,12 @@ from agricount.detection.model_file import load_model, read_model
 from agricount.flight.intake import is_orthomosaic
 from agricount.geometry.shots import Canopy
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import PathName
 from agricount.runtime.outputs import exclusive, work_folder
 from agricount.runtime.store import Store
 from agricount.runtime.workers import start_workers
 from agricount.survey.publishing import drafting
 from agricount.survey.reading import SurveyFile
-
-PathName = str | PathLike[str]
 
 
 def detect(

@@ -15,6 +15,7 @@ from agricount.counting.raster_window import WindowTask, write_times
 from agricount.counting.request import Placing, Request
 from agricount.detection.detector import snapped
 from agricount.detection.model_file import ModelCard
+from agricount.fields.polygons import polygons_of
 from agricount.geometry.boxes import Window
 from agricount.geometry.orthophoto import Canvas
 from agricount.imagery.raster import Raster
@@ -99,8 +100,7 @@ class Orthomosaic:
         return surveyed
 
     def _coverage(self, pieces: list[shapely.Geometry]) -> shapely.Geometry:
-        parts = shapely.get_parts(shapely.get_parts(pieces))  # a collection may hold multipolygons
-        coverage = _to_map(self.raster, shapely.union_all(parts[shapely.area(parts) > 0]))
+        coverage = _to_map(self.raster, shapely.union_all(polygons_of(pieces)))
         if coverage.is_empty:
             raise AgricountError(f"{self.path} shows no ground: all of it is masked or blank.")
         return coverage

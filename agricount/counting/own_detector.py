@@ -18,8 +18,6 @@ from agricount.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
 
-SPARE_ROWS = 32  # the last rows decoded lack the colour of those below them
-
 
 @dataclass(frozen=True)
 class OwnDetector:
@@ -69,7 +67,7 @@ def _find(spec: DetectorSpec, photo: PosedPhoto, windows: np.ndarray) -> Found:
     scale = spec.model.card.scale_for(photo.pose.gsd_mm)
     shrink = pixels.shrink_for(scale)
     # The preview has already shown the file to be whole.
-    rgb = pixels.decode(photo.path, shrink, rows=int(windows[:, 3].max()) + SPARE_ROWS)
+    rgb = pixels.decode(photo.path, shrink, rows=int(windows[:, 3].max()) + pixels.SPARE_ROWS)
     photo.require_unchanged()
     boxes = spec.open().find(rgb, scale * shrink, windows / shrink)
     return Found(boxes.scaled(shrink), rgb, shrink)

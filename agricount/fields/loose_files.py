@@ -14,7 +14,7 @@ import shapely.geometry
 log = logging.getLogger(__name__)
 
 KML_SHAPES = "Point", "LineString", "LinearRing", "Polygon", "MultiGeometry"
-OUTLINE, HOLE = "outerBoundaryIs", "innerBoundaryIs"
+OUTLINE = "outerBoundaryIs"
 
 
 def strict_kml(data: bytes, source: str) -> bytes:

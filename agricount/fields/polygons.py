@@ -14,7 +14,7 @@ import shapely
 from agricount.fields.layers import MAX_SHAPES, Layer, read_layers
 from agricount.geometry.graph import rows_by_label
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.files import file_hash
+from agricount.runtime.files import file_hash, with_open_log
 
 log = logging.getLogger(__name__)
 
@@ -71,15 +71,17 @@ def _named_frames(layers: list[Layer]) -> Iterator[gpd.GeoDataFrame]:
         yield frame
 
 
-def polygon_file_hashes(path: Path) -> list[str]:
-    """These change when the polygons do.
+def polygons_of(shapes: shapely.Geometry | np.ndarray | list[shapely.Geometry]) -> np.ndarray:
+    """Single polygons, without the lines and points that clipping leaves."""
+    parts = shapely.get_parts(shapely.get_parts(shapes))
+    return parts[shapely.area(parts) > 0]
 
-    A Shapefile keeps its names and its CRS in files beside it, and a GeoPackage that is still open
-    keeps its latest edits in a log.
-    """
+
+def polygon_file_hashes(path: Path) -> list[str]:
+    """These change when the polygons do. A Shapefile keeps its names and its CRS beside it."""
     endings = (".dbf", ".prj", ".DBF", ".PRJ") if path.suffix.lower() == ".shp" else ()
-    parts = path, Path(f"{path}-wal"), *map(path.with_suffix, endings)
-    return [file_hash(part) for part in parts if part.is_file() and part.stat().st_size]
+    files = path, *map(path.with_suffix, endings)
+    return [file_hash(part) for file in files for part in with_open_log(file)]
 
 
 def reprojected(frame: gpd.GeoDataFrame, crs: pyproj.CRS, path: Path) -> gpd.GeoDataFrame:

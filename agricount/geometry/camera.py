@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+MAX_FOCAL_SIGMA = 0.1  # a focal length less sure than this was guessed, not read from the tags
 STRAIGHT_DOWN = np.diag([1.0, -1.0, -1.0])  # with the top of the image to the north
 WIDE_ANGLE_REACH = 0.8  # of a 27 mm equivalent lens; most drones' main cameras are wider
 LEAST_RADIAL_SLOPE = 0.4  # a fisheye's at a wide angle's corner; a flatter curve is about to fold

@@ -21,6 +21,7 @@ JPEG_SUFFIXES = {".jpg", ".jpeg"}
 IMAGE_SUFFIXES = JPEG_SUFFIXES | {".png", ".tif", ".tiff", ".bmp", ".webp"}
 # The EXIF orientations that need each step, in this order, to bring a picture upright.
 MIRRORED_LEFT_RIGHT, MIRRORED_TOP_BOTTOM, TRANSPOSED = (2, 3, 7, 8), (3, 4, 6, 7), (5, 6, 7, 8)
+SPARE_ROWS = 32  # to decode beyond those wanted: the last rows lack the colour of those below
 MAX_MEGAPIXELS = 160
 MAX_FILE_MB = 1000
 TOO_LARGE = f"larger than the limit of {MAX_MEGAPIXELS} megapixels and {MAX_FILE_MB} MB for a photo"

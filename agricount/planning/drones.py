@@ -9,12 +9,11 @@ from PIL.ExifTags import Base
 from pydantic import Field, model_validator
 
 from agricount.flight.tags import read_tags
-from agricount.geometry.camera import Lens
+from agricount.geometry.camera import MAX_FOCAL_SIGMA, Lens
 from agricount.imagery.pixels import open_image
 from agricount.runtime.errors import AgricountError, UnusablePhotoError
 from agricount.runtime.validation import Checked
 
-MAX_FOCAL_SIGMA = 0.1  # a focal length less sure than this was guessed, not read from the tags
 SAME_LENS = 0.1  # fields of view within this share of each other belong to one lens
 USABLE_BATTERY = 0.65  # of the advertised minutes, which are for still air and a flat battery
 Pixels = Annotated[int, Field(ge=1000, le=30_000)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from agricount.flight.intake import MAX_PHOTOS
 from agricount.planning.lines import photos_to_cover
 from agricount.planning.precision import MOST_STATIONS, BlockSampling, Variation, stations_for
 from agricount.planning.shooting import Shooting
@@ -11,7 +12,6 @@ from agricount.runtime.errors import AgricountError
 
 DEFAULT_STATIONS = 15
 TOO_FEW_STATIONS = 4
-MAX_PHOTOS = 100_000  # as many as `detect` takes in one survey
 
 
 @dataclass(frozen=True)

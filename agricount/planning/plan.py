@@ -4,7 +4,6 @@ import logging
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 import geopandas as gpd
@@ -26,10 +25,10 @@ from agricount.planning.stations import (
     sample_block,
 )
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import PathName
 
 log = logging.getLogger(__name__)
 
-PathName = str | PathLike[str]
 DEFAULT_TRANSIT_M = 30.0  # 10 m over a tall windbreak
 TRANSIT_RANGE_M = 10, 120
 

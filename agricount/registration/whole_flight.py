@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from agricount.geometry.camera import MAX_FOCAL_SIGMA
 from agricount.geometry.graph import components, rows_by_label
 from agricount.geometry.shots import Canopy, ControlPoint, Pose, Relief, Shot
 from agricount.registration.chunks import Chunk, ChunkFit, cut_into_chunks, waves
@@ -18,7 +19,6 @@ from agricount.registration.take_off import settle_heights
 CHUNK_PHOTOS = 1000
 OVERLAP_RINGS = 2  # of its finished neighbours' photos, which a chunk is fitted to
 SAME_GROUND_IN_HEIGHTS = 4  # this near a matched photo, a lone one is over the same ground
-MAX_FOCAL_SIGMA = 0.1
 
 Fitter = Callable[[list[Chunk]], Iterable[ChunkFit]]
 

@@ -1,7 +1,7 @@
 """Turns the sampler's draws into patches in the folder: each a picture, a row and its dots."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import simplejpeg
@@ -12,8 +12,7 @@ from agricount.review.ground import Ground
 from agricount.review.patches import Patch
 from agricount.review.sampling import Sampler
 from agricount.runtime.outputs import whole_file
-
-Progress = Callable[[float], None]  # is told the share that is done, and may raise to stop the work
+from agricount.runtime.progress import Progress
 
 JPEG_QUALITY = 98  # with full colour, so that a patch looks to the network as its photo does
 

@@ -63,10 +63,6 @@ class ReviewEstimate:
     def detected(self) -> int:
         return sum(self.detected_by_class.values())
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        return self.checked - 1
-
     def correction(self, classes: Collection[str] | None = None) -> tuple[float, float] | None:
         """The corrected over the detected count of those classes together, and its relative error.
 

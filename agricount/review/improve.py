@@ -12,7 +12,6 @@ from agricount.detection.model_file import Model, read_model
 from agricount.labels.formats import read_labels
 from agricount.labels.labelled import UNSURE_CLASS, Labels
 from agricount.review.comparison import compare
-from agricount.review.drawing import Progress
 from agricount.review.folder import ENDING, ReviewFolder, folder_for, image_number
 from agricount.review.notes import Comparison
 from agricount.review.patches import Patch
@@ -21,6 +20,7 @@ from agricount.review.review import Review
 from agricount.review.survey_ground import SurveyGround
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.outputs import exclusive
+from agricount.runtime.progress import Progress
 
 log = logging.getLogger(__name__)
 

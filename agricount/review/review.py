@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 from agricount.crops import load_crop, model_path, shipped_models
 from agricount.detection.model_file import Model, read_model
-from agricount.review.drawing import Progress, draw_patches, proposals
+from agricount.review.drawing import draw_patches, proposals
 from agricount.review.estimate import ground_of, has_trained
 from agricount.review.folder import ENDING, Mark, ReviewFolder, folder_for
 from agricount.review.ground import Ground
@@ -16,9 +15,9 @@ from agricount.review.plain_ground import PlainGround
 from agricount.review.summary import ReviewSummary
 from agricount.review.survey_ground import survey_state
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import PathName
+from agricount.runtime.progress import Progress
 from agricount.survey.reading import SurveyFile
-
-PathName = str | PathLike[str]
 
 USUAL_PATCHES = 30
 MAX_PATCHES = 1000

@@ -8,10 +8,10 @@ from flask import Blueprint, Response, abort, request, send_file, send_from_dire
 from pydantic import Field
 
 from agricount.imagery.pixels import IMAGE_SUFFIXES
-from agricount.review.drawing import Progress
 from agricount.review.notes import ClassNames, FruitPx
 from agricount.review.session import Edit, Session
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.progress import Progress
 from agricount.runtime.validation import Checked
 
 PAGE = Path(__file__).with_name("page")

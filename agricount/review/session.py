@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from agricount.labels.labelled import UNSURE_CLASS
-from agricount.review.drawing import Progress
 from agricount.review.folder import Mark
 from agricount.review.improve import Improver
 from agricount.review.review import Review
 from agricount.review.tasks import Tasks
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
+from agricount.runtime.progress import Progress
 from agricount.runtime.validation import Checked
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from agricount.geometry.shots import Pose
 from agricount.imagery import pixels
 from agricount.review.ground import Dots, Ground, Sheets
 from agricount.runtime.errors import AgricountError
-from agricount.runtime.files import file_hash, fingerprint
+from agricount.runtime.files import file_hash, fingerprint, with_open_log
 from agricount.survey.reading import SurveyFile
 from agricount.survey.stored_pose import pose_from_json
 
@@ -27,14 +27,12 @@ PROBES = 3  # along each side of a cell, to see how much of it a photo owns
 MARGINAL_SHARE = 0.02  # the weight of ground that a photo owns only at an unusual height
 LEAST_AREA_SHARE = 0.02  # of the mean, for a photo that seems to own nothing
 LARGEST_TO_HASH = 1 << 30  # bytes: a larger raster would keep the first patch waiting
-JPEG_BLOCK_ROWS = 32  # decoded beyond a patch, whose last rows borrow colour from below
 
 
 def survey_state(path: Path) -> str:
-    """Changes when the file does. QGIS keeps recent edits in a log beside it."""
-    files = path, path.with_name(f"{path.name}-wal")
-    stats = [file.stat() for file in files if file.exists()]
-    return fingerprint([(stat.st_size, stat.st_mtime_ns) for stat in stats if stat.st_size])
+    """Changes when the file does."""
+    stats = map(Path.stat, with_open_log(path))
+    return fingerprint([(stat.st_size, stat.st_mtime_ns) for stat in stats])
 
 
 class SurveyGround(Ground):
@@ -70,7 +68,7 @@ class SurveyGround(Ground):
 
     def whereabouts(self, photo: str, xy: np.ndarray) -> tuple[str, tuple[float, float]]:
         place = self.to_map(photo, xy[None])
-        block = [*self.blocks.names, ""][self.blocks.locate(place)[0]]
+        block = self.blocks.names_at(place)[0] or ""
         lon, lat = site.transformer(self.survey.crs, site.WGS84).transform(*place[0].tolist())
         return block if self.blocks.drawn else "", (lon, lat)
 
@@ -202,7 +200,7 @@ class FlightGround(SurveyGround):
                 resized = image.size != self.size(photo)
             if resized:
                 raise AgricountError(f"{path} has been resized since the survey. Use the original.")
-            rgb = pixels.decode(path, rows=max(y1 for *_, y1 in windows) + JPEG_BLOCK_ROWS)
+            rgb = pixels.decode(path, rows=max(y1 for *_, y1 in windows) + pixels.SPARE_ROWS)
         return (rgb[y0:y1, x0:x1] for x0, y0, x1, y1 in windows)
 
     def _pose(self, photo: str) -> Pose:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from agricount.review.drawing import Progress
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.progress import Progress
 
 log = logging.getLogger(__name__)
 

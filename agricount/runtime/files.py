@@ -12,6 +12,8 @@ import xxhash
 
 from agricount.runtime.errors import AgricountError
 
+PathName = str | os.PathLike[str]
+
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Sorted, at any depth, through links, without hidden files such as macOS's `._` twins."""
@@ -40,6 +42,15 @@ def read_text(path: Path, limit_mb: int) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise AgricountError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def with_open_log(path: Path) -> list[Path]:
+    """A file, and the log in which a GeoPackage that is still open keeps its latest edits.
+
+    One that is missing or empty is left out.
+    """
+    parts = path, Path(f"{path}-wal")
+    return [part for part in parts if part.is_file() and part.stat().st_size]
 
 
 def file_hash(path: Path) -> str:

@@ -1,12 +1,13 @@
 """Progress bars: on stderr, only on a terminal, and never under `-q`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from tqdm import tqdm
 
 Item = TypeVar("Item")
+Progress = Callable[[float], None]  # is told the share that is done, and may raise to stop the work
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:

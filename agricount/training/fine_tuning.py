@@ -6,8 +6,8 @@ from pathlib import Path
 from agricount.detection.model_file import Model
 from agricount.labels.labelled import Labels
 from agricount.labels.splits import TRAIN
+from agricount.runtime.progress import Progress
 from agricount.training.dataset import Dataset
-from agricount.training.loop import Progress
 from agricount.training.recipe import Recipe
 from agricount.training.train import train
 

@@ -17,7 +17,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from agricount.networks.layers import Network
 from agricount.runtime.outputs import whole_file
-from agricount.runtime.progress import progress
+from agricount.runtime.progress import Progress, progress
 from agricount.runtime.workers import Workers
 from agricount.training.augment import Example, training_crop
 from agricount.training.gradients import SharedBatch
@@ -33,7 +33,6 @@ LONGEST_GRADIENT = 10
 SLOWEST_AVERAGE = 0.998
 FEWEST_CROPS_TO_NORMALISE = 4  # batch norm's statistics are too noisy with fewer
 History = list[dict[str, float]]
-Progress = Callable[[float], None]  # is told the share that is done, from 0 to 1
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from agricount.networks.layers import Network
 from agricount.runtime.errors import AgricountError
 from agricount.runtime.files import fingerprint
 from agricount.runtime.outputs import exclusive, publishing, work_folder
+from agricount.runtime.progress import Progress
 from agricount.training.augment import Example, shrunk_emphasis
 from agricount.training.budget import Budget, plan_budget
 from agricount.training.card import knows_classes, plan_card
@@ -30,7 +31,7 @@ from agricount.training.dataset import Dataset, read_dataset
 from agricount.training.examples import load_examples, with_share
 from agricount.training.gradients import training_workers
 from agricount.training.int8 import for_int8
-from agricount.training.loop import History, Progress, Schedule, Trainer
+from agricount.training.loop import History, Schedule, Trainer
 from agricount.training.point_sizes import fit_sizes, with_scales
 from agricount.training.recipe import ARCHITECTURES, PAPER_SIZES, Recipe
 from agricount.training.start import move_back, starting_network

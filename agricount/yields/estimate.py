@@ -1,7 +1,6 @@
 """`yield`: a survey's GeoPackage in; tonnes per block, maps and the report out."""
 
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from agricount.reports.report import render_report
 from agricount.reports.wording import Units
 from agricount.runtime.csv_files import write_csv
 from agricount.runtime.errors import AgricountError
+from agricount.runtime.files import PathName
 from agricount.runtime.language import _, speaking
 from agricount.runtime.outputs import Drafts, exclusive, publishing
 from agricount.survey.endings import Ending
@@ -27,7 +27,6 @@ from agricount.yields.result import YieldEstimate
 from agricount.yields.row_figures import RowFigures
 from agricount.yields.table import in_imperial, published_table, with_picker_days
 
-PathName = str | PathLike[str]
 ENDINGS = Ending.YIELD_TABLE, Ending.YIELD_LAYERS, Ending.YIELD_RASTER, Ending.REPORT
 
 

@@ -87,16 +87,6 @@ def tonnage(blocks: Sequence[BlockCrop], count_sigma: float = 0.0) -> Tonnage | 
     return Tonnage(total, float(low / 1000 / widening), float(high / 1000 * widening), basis)
 
 
-def count_interval(blocks: Sequence[BlockCount]) -> tuple[float, float, float]:
-    """The fruit in some blocks together, and its 95% interval from their sampling alone."""
-    total = sum(block.total for block in blocks)
-    if not total:
-        return 0, 0, UNSEEN_FRUIT
-    shares = [block.total / total for block in blocks]
-    widening = _widening(_sampling_terms(shares, [block.sampling() for block in blocks]))
-    return total, total / widening, total * widening
-
-
 def _widening(terms: Iterable[Term]) -> float:
     """The factor from an estimate to either end of its 95% interval.
 

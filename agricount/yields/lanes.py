@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy.ndimage import gaussian_filter1d
 
-from agricount.yields.spread import polygons_of
+from agricount.fields.polygons import polygons_of
 
 LANES = 16  # the ground from one row to the next is divided into this many
 # To refine a spacing: the steps in it, the numbers of steps tried, and the blur of the fruit.

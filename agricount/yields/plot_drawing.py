@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from agricount.fields.polygons import polygons_of
 from agricount.fields.rows import Rows
 from agricount.runtime.errors import AgricountError
 from agricount.survey.reading import SurveyFile
 from agricount.yields.block_figures import PlacedBlocks
 from agricount.yields.plot_file import anchored, flight_code
-from agricount.yields.spread import polygons_of
 
 MAX_PLOTS = 200
 LEAST_BAND_SEEN = 0.98  # of the band that holds a plot's fruit

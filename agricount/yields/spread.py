@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from agricount.fields.polygons import polygons_of
+
 NEARLY_ALL = 0.85  # a block seen this much is scaled up wherever the rest lies
 FEWEST_STATIONS = 4  # fewer patches than this are strips, or part of a whole flight
 PROBES_A_SIDE = 30
@@ -73,12 +75,6 @@ def patches_of(seen: shapely.Geometry) -> np.ndarray:
     """The separate polygons of the ground seen, without slivers."""
     parts = polygons_of(seen)
     return parts[shapely.area(parts) > SLIVER * np.median(shapely.area(parts))]
-
-
-def polygons_of(shapes: shapely.Geometry | np.ndarray) -> np.ndarray:
-    """Single polygons, without the lines and points that clipping leaves."""
-    parts = shapely.get_parts(shapely.get_parts(shapes))
-    return parts[shapely.area(parts) > 0]
 
 
 def sides_of(shape: shapely.Geometry) -> np.ndarray:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 
-from agricount.fields.polygons import points_inside
+from agricount.fields.polygons import points_inside, polygons_of
 from agricount.fields.rows import Rows
 from agricount.yields.lanes import (
     LANES,
@@ -19,7 +19,7 @@ from agricount.yields.lanes import (
     lane_of,
     refined_spacing_m,
 )
-from agricount.yields.spread import FEWEST_STATIONS, polygons_of, sides_of
+from agricount.yields.spread import FEWEST_STATIONS, sides_of
 
 STATION_M = 10.0  # larger patches are cut into stations of about this side
 FEWEST_CUTS, MOST_CUTS = 8, 100

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from agricount.fields.blocks import TOTAL
+from agricount.reports.figures import ENDS
 from agricount.reports.wording import ACRES_PER_HA, M2_PER_FT2, SHORT_TONS_PER_T
 from agricount.runtime.language import N_, _
 from agricount.survey.endings import Ending
@@ -20,7 +21,6 @@ from agricount.yields.weighing import KgPerDetection
 
 UNVERIFIED_SIGMA = 0.15  # assumed: the count's error where tags alone settle the overlap
 READY = "ready"  # in column names, stands for all the classes that can be picked now
-ENDS = "_t", "_low_t", "_high_t"
 COLUMNS = [
     "block",
     "date",
