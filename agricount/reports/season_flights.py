@@ -87,7 +87,7 @@ class SeasonFlight:
             photos = SurveyFile.open(self.folder / SURVEY).photos
         except AgricountError:
             return set()
-        if photos["taken"].notna().all():
+        if "taken" in photos and photos["taken"].notna().all():  # an orthomosaic has no times
             names = photos["photo"].str.rsplit("/", n=1).str[-1]
             return set(zip(names, photos["taken"], strict=True))
         return {(key,) for key in photos.get("content_key", pd.Series()).dropna() if key}

@@ -113,5 +113,6 @@ def polygons_named(
 def _photo_places(survey: SurveyFile) -> pd.DataFrame:
     """When each photo was taken, and the middle of its footprint."""
     photos = survey.photos[survey.photos.area > 0]
-    values = photos["taken"].fillna("").astype(str), photos.centroid.x, photos.centroid.y
+    taken = photos.get("taken", pd.Series("", photos.index))  # an orthomosaic's row has no time
+    values = taken.fillna("").astype(str), photos.centroid.x, photos.centroid.y
     return pd.DataFrame(dict(zip(ANCHOR_COLUMNS, values, strict=True)))

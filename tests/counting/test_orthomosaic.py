@@ -10,6 +10,9 @@ from rasterio.vrt import WarpedVRT
 
 import agricount
 from agricount.imagery.pixels import decode
+from agricount.reports.season_flights import read_flights
+from agricount.survey.reading import SurveyFile
+from agricount.yields.plot_file import stored_plots
 from tests.flights import SAMPLES
 
 SIDE, PIXEL_M = 1200, 0.001
@@ -116,3 +119,19 @@ def test_small_coarse_and_damaged_rasters(bush, tmp_path):
     path.write_bytes(path.read_bytes()[:2_000_000])
     with pytest.raises(agricount.AgricountError, match="cannot be read"):
         detect(path)
+
+
+def test_sample_plots_can_be_drawn_on_a_raster_and_found_again(tmp_path):
+    rows = np.moveaxis(decode(SAMPLES / "blueberry/DJI_0001.JPG")[:, :3584], 2, 0).clip(1)
+    survey = detect(write(tmp_path / "ortho.tif", rows, tiled=True)).output
+    agricount.estimate_yield(survey, plots=2)
+    drawn = gpd.read_file(survey.with_suffix(".plots.gpkg"))
+    assert len(drawn) == 2 and stored_plots(SurveyFile.open(survey)).geom_equals(drawn).all()
+
+
+def test_the_season_lists_a_renamed_raster_once(plain, tmp_path):
+    for name in "first", "renamed":
+        survey = agricount.detect(plain[0], "blueberry", tmp_path / name / "out.gpkg")
+        agricount.estimate_yield(survey.output)
+    flights, damaged = read_flights(tmp_path, current=["renamed"])
+    assert [flight.folder.name for flight in flights] == ["renamed"] and not damaged
