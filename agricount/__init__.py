@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from agricount.review.review import open_review
     from agricount.yields.estimate import estimate_yield
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["AgricountError", "detect", "estimate_yield", "open_review", "plan"]
 
 _HOMES = {

@@ -16,13 +16,13 @@ from agricount.runtime.errors import AgricountError
 from agricount.runtime.store import Arrays, Store
 
 # docs/accuracy.md gives what the shipped models lose at each limit.
-LEAST_DETAIL = 0.26
+LEAST_DETAIL = 0.24
 LEAST_PHOTO_QUALITY = 50
 LEAST_RASTER_QUALITY = 70  # its photos were compressed once already
 MOST_BLURRED_SHARE = 0.3  # of the photos or of the ground; some of it may simply be smooth
 SAMPLED_PHOTOS = 8
 SHUTTERS = 1000, 2000, 4000, 8000  # as in 1/1000 s
-QUICKER = 5  # blur is refused from about 5 px, and should be 1
+QUICKER = 4  # blur is refused from about 4 px, and should be 1
 
 
 def require_clear_photos(

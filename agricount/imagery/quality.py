@@ -15,13 +15,14 @@ DIRECTIONS = 8
 # Wavelengths in pixels: a fine band, and the coarse one that it is held against. The second pair
 # is for blur so long that it has flattened both bands of the first.
 BANDS = ((5, 7), (10, 20)), ((10, 14), (20, 43))
+SHARP = 0.8  # a direction with more detail than this owes it to the scene, such as its rows
 STANDARD_STEP = 57.625  # the mean of the JPEG standard's luminance table, which is quality 50
 
 
 def detail(rgb: np.ndarray, scale: float = 1.0, shown: np.ndarray | None = None) -> float:
     """Fine contrast over coarse contrast at `scale`, in the direction that has least.
 
-    Sharp foliage gives 0.5 to 1 in any light, and 5 px of motion about 0.2. `shown` is a mask of
+    Sharp foliage gives 0.4 to 1 in any light, and 4 px of motion about 0.2. `shown` is a mask of
     any resolution, outside which nothing is measured. NaN if there is too little to judge.
     """
     patches = _patches(rgb, scale, shown)
@@ -42,7 +43,10 @@ def detail(rgb: np.ndarray, scale: float = 1.0, shown: np.ndarray | None = None)
 
     if not power.any():
         return np.nan
-    return float(np.sqrt(min((by_direction(*a) / by_direction(*b)).min() for a, b in BANDS)))
+    fine, coarse = (np.sqrt(by_direction(*a) / by_direction(*b)) for a, b in BANDS)
+    # A streak loses more fruit than an even blur does, so unevenness counts against the picture.
+    evenness = min(1, fine.min() / min(fine.max(), SHARP))
+    return float(min(fine.min() * evenness, coarse.min()))
 
 
 def _patches(rgb: np.ndarray, scale: float, shown: np.ndarray | None) -> np.ndarray:

@@ -30,7 +30,7 @@ def spoilt_flight(folder, motion_px=1, quality=90, exposure=None):
     ("fault", "advice"),
     [
         ({"motion_px": 8, "exposure": (1, 320)}, "too blurred.*DJI_000.*1/2000 s"),
-        ({"motion_px": 8}, "too blurred.*1/1000 s"),
+        ({"motion_px": 4}, "too blurred.*1/1000 s"),
         ({"quality": 25}, "too compressed.*quality 25.*finest JPEG setting"),
     ],
 )

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from agricount.counting.clarity import LEAST_DETAIL
 from agricount.imagery.pixels import decode
 from agricount.imagery.quality import detail, photo_quality
 from tests.flights import SAMPLES
@@ -23,6 +24,16 @@ def test_motion_of_any_length_and_direction_takes_most_detail_away(bushes, lengt
     steps = round(length / 2**0.5)
     for kernel in np.ones((1, length)), np.ones((length, 1)), np.eye(steps):
         assert detail(cv2.filter2D(bushes, -1, kernel / kernel.sum())) < 0.5 * detail(bushes)
+
+
+def test_a_streak_that_loses_fruit_is_told_from_a_soft_lens_that_does_not(bushes):
+    streaked, soft = cv2.blur(bushes, (4, 1)), cv2.GaussianBlur(bushes, (0, 0), 1)
+    assert detail(streaked) < LEAST_DETAIL < detail(soft)
+
+
+def test_sharp_stripes_are_not_taken_for_a_streak(bushes):
+    stripes = 40 * (np.arange(bushes.shape[1]) % 6 < 3)[:, None]  # as of a net or a drip line
+    assert detail((bushes // 2 + stripes).astype(np.uint8)) > LEAST_DETAIL
 
 
 def test_blur_is_judged_at_the_scale_that_is_asked_for(bushes):
