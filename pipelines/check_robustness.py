@@ -52,7 +52,7 @@ CHANGES: dict[str, Change] = {
     "a stop brighter": lambda rgb: with_light(rgb, LINEAR * 2),
     "warm light": lambda rgb: with_light(rgb, LINEAR * [1.3, 1, 0.7]),
     "cool light": lambda rgb: with_light(rgb, LINEAR * [0.7, 1, 1.3]),
-    **{f"JPEG quality {quality}": compressed(quality) for quality in (70, 50, 40, 30)},
+    **{f"JPEG quality {quality}": compressed(quality) for quality in (70, 60, 50, 30)},
     **{f"motion of {length} px": moving(length) for length in (3, 4, 5, 6, 8)},
     **{f"defocus of {sigma} px": defocused(sigma) for sigma in (1, 1.5, 2)},
     "25% finer than stated": resized(1 / 0.75),

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from agricount.training.train import ARCHITECTURES, Recipe, train
-from pipelines.train_models import RUNS
+from pipelines.shipped import RUNS
 from sample_flights.renderer.field import LAYOUTS
 
 

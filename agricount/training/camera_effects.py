@@ -41,6 +41,15 @@ def any_light(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return with_light(pixels, light)
 
 
+def any_tone(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A camera's tone curve, from flat with open shadows to hard with black ones."""
+    levels, hardness = np.arange(256) / 255, rng.uniform(-1, 1)
+    curve = levels - 0.08 * hardness * np.sin(2 * np.pi * levels)
+    black = rng.uniform(0, 0.16) * hardness
+    curve = (curve - black) / (1 - black)
+    return cv2.LUT(pixels, (255 * curve.clip(0, 1)).round().astype(np.uint8))
+
+
 def white_balance(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     warmth = rng.choice([-1, 1]) * rng.uniform(0.15, 0.45)
     return with_light(
@@ -53,7 +62,7 @@ def exposure(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def haze(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    veil = rng.uniform(0.015, 0.07)
+    veil = rng.uniform(0.01, 0.07)
     return with_light(pixels, LINEAR * (1 - veil) + veil)
 
 

@@ -62,12 +62,17 @@ class SharedBatch:
         self, network: Network, crops: Sequence[Crop]
     ) -> tuple[float, float, Sequence[Tensor]]:
         """The summed loss of some crops, the amount of fruit in them, and the loss's gradients."""
-        device = self.weights[0].device
-        pixels = torch.from_numpy(np.stack([crop for crop, _ in crops])).to(device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
-            levels = network(pixels.permute(0, 3, 1, 2).float())
+        levels = head_maps(network, torch.from_numpy(np.stack([crop for crop, _ in crops])))
         loss, amount = summed_loss(levels, network.strides, [boxes for _, boxes in crops])
         return loss.item(), amount, torch.autograd.grad(loss, self.weights)
+
+
+def head_maps(network: Network, crops: Tensor) -> list[Tensor]:
+    """Runs the network on uint8 crops, channels last, in 16 bits where those are quicker."""
+    device = next(network.parameters()).device
+    with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
+        levels = network(crops.to(device).permute(0, 3, 1, 2).float())
+    return [level.float() for level in levels]
 
 
 def _has_bf16(device: torch.device) -> bool:

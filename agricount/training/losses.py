@@ -22,7 +22,7 @@ def summed_loss(
 
     A label's confidence is its weight. The cells on an unsure label learn nothing.
     """
-    cells = torch.cat([level.float().permute(0, 2, 3, 1).flatten(0, 2) for level in levels])
+    cells = torch.cat([level.permute(0, 2, 3, 1).flatten(0, 2) for level in levels])
     fruit = list(map(sure, labels))
     truth = Boxes.join(fruit)
     image = np.repeat(np.arange(len(fruit)), [len(boxes) for boxes in fruit])

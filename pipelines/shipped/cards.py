@@ -21,7 +21,7 @@ BLUEBERRY = ModelCard(
     gsd_mm=1.0,
     fruit_px=16.6,
     overlap_px=64,
-    confidence=0.44,
+    confidence=0.39,
     suppress_iou=0.3,
     training_data="26,906 berries in ground-level photos from github.com/itsjameshan/blueberry, "
     "labelled by its student team, from BlueberryDCM (Deng, Lu and Li) and Zhengkun Li's Blueberry "
@@ -31,10 +31,11 @@ BLUEBERRY = ModelCard(
 )
 BLUEBERRY_OPEN = BLUEBERRY.model_copy(
     update={
-        "confidence": 0.38,
+        "confidence": 0.41,
         "training_data": 'Rendered images; the close-ups "blueberry1" by the Roboflow user '
         "imaya-setty-s (CC BY 4.0); CherryBBCH72 and 81 (Kodors et al., Drones 8:734; CC BY 4.0); "
-        f"and, as bare ground, {WEEDS}.",
+        f"and, as bare ground, {WEEDS}. The close-ups' labels were completed by a network that "
+        "started from timm's ImageNet ConvNeXt weights (Apache-2.0).",
         "terms": OPEN_TERMS,
         "notes": "Less accurate than `blueberry`. Review a flight, and fine-tune it on that.",
     }
@@ -46,7 +47,7 @@ PINEAPPLE = ModelCard(
     plain_scale=36 / 52,
     fruit_px=36.0,
     overlap_px=128,
-    confidence=0.44,
+    confidence=0.42,
     training_data="869 fruit in 18 drone photos of one farm, from "
     "github.com/imagine-laboratory/squeeze_every_bit (Fallas-Moya, Xie-Li and Calderón-Ramírez); "
     f"rendered images; {IMAGENET}; and, as bare ground, {WEEDS} and {BEACH}.",
@@ -55,7 +56,7 @@ PINEAPPLE = ModelCard(
 )
 PINEAPPLE_OPEN = PINEAPPLE.model_copy(
     update={
-        "confidence": 0.35,
+        "confidence": 0.33,
         "training_data": f"Rendered images; {IMAGENET}; and, as bare ground, {WEEDS}.",
         "terms": OPEN_TERMS,
         "notes": "It has met no real pineapple or bud. Review a flight, and fine-tune it on that.",

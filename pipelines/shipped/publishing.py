@@ -21,6 +21,7 @@ from agricount.training.int8 import rounded_with_ranges
 from pipelines.shipped import sources
 
 RIPE_BERRY_MM = 17
+Trained = tuple[ModelCard, Network, Sequence[Example]]  # what a recipe gives to `publish`
 
 
 def publish(

@@ -15,7 +15,9 @@ from agricount.labels.formats import read_labels
 from agricount.labels.labelled import LabelledImage
 from agricount.training.augment import Example
 
+BEACH, WEEDS = "flights/brighton_beach/photos", "open/weeds_and_ground"
 SHEET_PX = 768
+SMALLEST_CLOSE_UP_PX = 10  # photos of smaller berries show whole bushes, and box few of them
 BOX_FILL = 0.85  # the open sets' boxes are loose, and are shrunk by this
 
 
@@ -29,9 +31,14 @@ def fruitless(folder: Path, scale: float = 1.0) -> list[Example]:
     return [Example(pixels, Boxes(), pixels[..., 0].size) for pixels in pictures]
 
 
-def weeds(folder: Path) -> list[Example]:
+def weeds(data: Path) -> list[Example]:
     """Small views of weeds and ground, packed so that a crop is not mostly padding."""
-    return _packed([(example.pixels, example.boxes) for example in fruitless(folder)])
+    return _packed([(example.pixels, example.boxes) for example in fruitless(data / WEEDS)])
+
+
+def beach(data: Path) -> list[Example]:
+    """Grass, trees and shingle through a drone's camera. The photos overlap, so half will do."""
+    return fruitless(data / BEACH, scale=0.5)[::2]
 
 
 def mixed(*sets: tuple[Sequence[Example], float], emphasis: float = 0.0) -> list[Example]:
@@ -55,13 +62,15 @@ def cherries(folder: Path, label: int) -> list[Example]:
 
 
 def close_ups(folder: Path, classes: Sequence[str], fruit_px: float) -> list[Example]:
-    """Close-ups in colour, shrunk until their berries are `fruit_px` wide, and packed on sheets."""
+    """Close-ups in colour, shrunk until their berries are round and `fruit_px` wide, on a sheet."""
     pieces = []
     for example in loaded(read_labels(folder).renumbered(classes)):
-        boxes = _tightened(example.boxes)
-        if len(boxes) and np.ptp(example.pixels[::8, ::8], axis=2).mean() > 4:
-            scale = min(1.0, fruit_px / np.median(boxes.sizes))
-            pieces.append((resample(example.pixels, scale), boxes.scaled(scale)))
+        boxes, extent = _tightened(example.boxes), np.array(example.pixels.shape[1::-1])
+        in_colour = np.ptp(example.pixels[::8, ::8], axis=2).mean() > 4
+        if in_colour and len(boxes) and np.median(boxes.sizes) > SMALLEST_CLOSE_UP_PX:
+            size = (extent * fruit_px / np.median(boxes.sizes, axis=0).clip(fruit_px)).astype(int)
+            pixels = cv2.resize(example.pixels, size, interpolation=cv2.INTER_AREA)
+            pieces.append((pixels, boxes.scaled(size / extent)))
     return _packed(sorted(pieces, key=lambda piece: -len(piece[0])))
 
 

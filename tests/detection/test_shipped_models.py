@@ -37,13 +37,7 @@ def row_of_bushes():
 
 @pytest.mark.parametrize(
     "change",
-    [
-        known_miss("warm light", "about 11% of these berries are lost"),
-        "cool light",
-        "a stop darker",
-        "JPEG quality 70",
-        "motion of 3 px",
-    ],
+    ["warm light", "cool light", "a stop darker", "JPEG quality 70", "motion of 3 px"],
 )
 def test_the_count_holds_when_the_light_or_the_camera_changes(row_of_bushes, change):
     row, usual = row_of_bushes
