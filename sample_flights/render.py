@@ -13,7 +13,7 @@ from sample_flights.renderer.field import LAYOUTS, grow_field
 SITES = {"blueberry": (-74.79, 39.64), "pineapple": (-84.35, 10.52)}
 LIGHTS = {"blueberry": Light(hardness=0.2), "pineapple": Light()}  # thin cloud, and sun
 SEED = 7  # the training images use another
-JPEG_QUALITY = 52  # keeps both flights under 20 MB
+JPEG_QUALITY = 70  # the least that `detect` takes, which keeps both flights small
 
 
 def render_sample(crop: str, folder: Path) -> None:

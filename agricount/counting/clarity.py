@@ -17,8 +17,7 @@ from agricount.runtime.store import Arrays, Store
 
 # docs/accuracy.md gives what the shipped models lose at each limit.
 LEAST_DETAIL = 0.24
-LEAST_PHOTO_QUALITY = 50
-LEAST_RASTER_QUALITY = 70  # its photos were compressed once already
+LEAST_QUALITY = 70
 MOST_BLURRED_SHARE = 0.3  # of the photos or of the ground; some of it may simply be smooth
 SAMPLED_PHOTOS = 8
 SHUTTERS = 1000, 2000, 4000, 8000  # as in 1/1000 s
@@ -36,11 +35,11 @@ def require_clear_photos(
     results = list(store.run(keys, lambda n: partial(_measure, sample[n].path, scales[n])))
     details, qualities = (np.array([r[name] for r in results]) for name in ("detail", "quality"))
 
-    if qualities.min() < LEAST_PHOTO_QUALITY:
+    if qualities.min() < LEAST_QUALITY:
         raise AgricountError(
             f"The photos in {folder} are too compressed to count: "
             f"{sample[qualities.argmin()].name} has JPEG quality {qualities.min()}, and below "
-            f"{LEAST_PHOTO_QUALITY} fruit is lost. Use the camera's own files, at its finest "
+            f"{LEAST_QUALITY} fruit is lost. Use the camera's own files, at its finest "
             "JPEG setting."
         )
     blurred = details < LEAST_DETAIL
@@ -56,10 +55,10 @@ def require_clear_photos(
 
 def require_light_compression(raster: Path) -> None:
     stated = quality.raster_quality(raster)
-    if stated is not None and stated < LEAST_RASTER_QUALITY:
+    if stated is not None and stated < LEAST_QUALITY:
         raise AgricountError(
             f"{raster} is too compressed to count: its quality is {stated}, and below "
-            f"{LEAST_RASTER_QUALITY} fruit is lost. Export it again from the photos, with DEFLATE "
+            f"{LEAST_QUALITY} fruit is lost. Export it again from the photos, with DEFLATE "
             "compression or at JPEG quality 90."
         )
 

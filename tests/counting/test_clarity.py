@@ -31,7 +31,7 @@ def spoilt_flight(folder, motion_px=1, quality=90, exposure=None):
     [
         ({"motion_px": 8, "exposure": (1, 320)}, "too blurred.*DJI_000.*1/2000 s"),
         ({"motion_px": 4}, "too blurred.*1/1000 s"),
-        ({"quality": 25}, "too compressed.*quality 25.*finest JPEG setting"),
+        ({"quality": 65}, "too compressed.*quality 65.*finest JPEG setting"),
     ],
 )
 def test_a_spoilt_flight_is_refused(tmp_path, fault, advice):

@@ -25,7 +25,7 @@ finally:
     assert "torch" not in sys.modules
 """
 # Of the fruit that shows. A tenth more or fewer would fall outside these.
-SHARE_FOUND = {"blueberry": (0.9, 1.0), "pineapple": (1.05, 1.15)}
+SHARE_FOUND = {"blueberry": (0.95, 1.05), "pineapple": (1.05, 1.15)}
 
 
 @pytest.mark.parametrize("crop", ["blueberry", "pineapple"])
