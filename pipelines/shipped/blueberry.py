@@ -83,7 +83,9 @@ def openly_licensed(data: Path) -> Trained:
     )
     teaching = Stage(Batches(scenes, plants=6, bare=1, twins=0, crop_px=128), 700, 0.0005)
     teacher = TorchEngine(teaching.run(new_teacher(card), RUNS / "open-teacher.weights"), CPU)
-    freely, surely = (sources.completed(close_ups, Detector(card, teacher, c)) for c in (0.3, 0.45))
+    found = Detector(card, teacher, confidence=0.3).find(close_ups.pixels)
+    freely = sources.completed(close_ups, found)
+    surely = sources.completed(close_ups, found[found.confidence >= 0.45])
 
     scenes = replace(scenes, plants=plants_with(freely, (0.35, 0.22, 0.3, 0.13)))
     first = Stage(Batches(scenes, plants=7, bare=2, twins=0), 3600, 0.003)

@@ -19,7 +19,7 @@ EDGE_SHARE = 0.15
 class Scenes:
     """Draws crops from images with fruit and images of bare ground, each by its weight.
 
-    The other fields are the shares of crops that get each treatment.
+    A field with no other note is the share of crops that get that treatment.
     """
 
     plants: Sequence[Example]
@@ -45,26 +45,10 @@ class Scenes:
         zoom = self.noon_zoom if at_noon else 1
         pixels, boxes = self._view(self.ground if bare else self.plants, side, rng, zoom)
         if bare:
-            if rng.random() < self.dark_soil:
-                pixels = soils.dark_soil(pixels, rng)
-            elif rng.random() < 0.7:
-                pixels = soils.any_soil(pixels, rng)
-            pixels = soils.with_pebbles(pixels, rng) if rng.random() < self.pebbles else pixels
-        elif rng.random() < self.pasted:
-            pixels, boxes = paste_fruit(pixels, boxes, *self._view(self.plants, side, rng), rng)
-        if not bare and rng.random() < self.dull:
-            pixels = canopy.with_dull_fruit(pixels, boxes, rng)
-        if not bare and rng.random() < self.covered:
-            pixels = canopy.under_leaves(pixels, *self._view(self.plants, side, rng), rng)
-        unlit = pixels
-        if at_noon and not bare:
-            pixels = sunlight.in_hard_sun(
-                pixels, boxes if rng.random() < self.burnt else Boxes(), rng
-            )
-        if at_noon and not bare and rng.random() < self.dappled:
-            pixels = sunlight.with_flecks(
-                sunlight.with_shaded_fruit(pixels, unlit, boxes, rng), boxes, rng
-            )
+            pixels = self._as_soil(pixels, rng)
+        else:
+            pixels, boxes = self._crowded(pixels, boxes, rng)
+            pixels = self._in_sun(pixels, boxes, rng) if at_noon else pixels
         if at_noon and rng.random() < self.glints:
             pixels = sunlight.with_glints(pixels, boxes, rng)
         if not at_noon and rng.random() < self.overcast:
@@ -81,6 +65,34 @@ class Scenes:
             pixels = effects.any_light(pixels, rng) if rng.random() < 0.5 else pixels
             pixels = effects.any_tone(pixels, rng) if rng.random() < 0.25 else pixels
         return _at_the_edge(pixels, boxes, rng) if rng.random() < EDGE_SHARE else (pixels, boxes)
+
+    def _as_soil(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < self.dark_soil:
+            pixels = soils.dark_soil(pixels, rng)
+        elif rng.random() < 0.7:
+            pixels = soils.any_soil(pixels, rng)
+        return soils.with_pebbles(pixels, rng) if rng.random() < self.pebbles else pixels
+
+    def _crowded(
+        self, pixels: np.ndarray, boxes: Boxes, rng: np.random.Generator
+    ) -> tuple[np.ndarray, Boxes]:
+        """At times with more fruit, or with its fruit deeper among the leaves."""
+        side = len(pixels)
+        if rng.random() < self.pasted:
+            pixels, boxes = paste_fruit(pixels, boxes, *self._view(self.plants, side, rng), rng)
+        if rng.random() < self.dull:
+            pixels = canopy.with_dull_fruit(pixels, boxes, rng)
+        if rng.random() < self.covered:
+            pixels = canopy.under_leaves(pixels, *self._view(self.plants, side, rng), rng)
+        return pixels, boxes
+
+    def _in_sun(self, unlit: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> np.ndarray:
+        burnt = boxes if rng.random() < self.burnt else Boxes()
+        pixels = sunlight.in_hard_sun(unlit, burnt, rng)
+        if rng.random() < self.dappled:
+            pixels = sunlight.with_shaded_fruit(pixels, unlit, boxes, rng)
+            pixels = sunlight.with_flecks(pixels, boxes, rng)
+        return pixels
 
     def _view(
         self, examples: Sequence[Example], side: int, rng: np.random.Generator, zoom: float = 1

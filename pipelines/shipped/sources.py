@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from agricount.detection.detector import Detector, resample
+from agricount.detection.detector import resample
 from agricount.geometry.boxes import Boxes
 from agricount.imagery.pixels import read_upright
 from agricount.labels.formats import read_labels
@@ -74,9 +74,9 @@ def close_ups(folder: Path, classes: Sequence[str], fruit_px: float) -> list[Exa
     return _packed(sorted(pieces, key=lambda piece: -len(piece[0])))
 
 
-def completed(example: Example, detector: Detector) -> Example:
-    """With the fruit that a detector finds and the labellers left out."""
-    found, labels = detector.find(example.pixels), example.boxes
+def completed(example: Example, found: Boxes) -> Example:
+    """With the fruit that a detector `found` and the labellers left out."""
+    labels = example.boxes
     reach = labels.sizes.mean(axis=1) / 2
     new = found[(cdist(found.centres, labels.centres) > reach).all(axis=1)]
     return replace(example, boxes=Boxes.join([labels, replace(new, confidence=np.ones(len(new)))]))
